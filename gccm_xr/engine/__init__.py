@@ -1,0 +1,1 @@
+"""Libraries, Dask tasks and their reduction."""

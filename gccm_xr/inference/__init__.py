@@ -1,0 +1,1 @@
+"""Intervals, surrogates and verdicts."""

@@ -1,0 +1,1 @@
+"""Serial, compiled loops on plain arrays."""

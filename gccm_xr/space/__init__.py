@@ -1,0 +1,1 @@
+"""Rasters and tables behind one protocol: units, coordinates, rings and exclusion."""
