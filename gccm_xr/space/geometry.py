@@ -1,0 +1,260 @@
+"""Where the rows of a table lie, and which of them are neighbours."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+from scipy.spatial import cKDTree
+
+from gccm_xr.space.axes import is_geographic, marked_axis, unwrap_longitudes
+
+_NEAREST = 8
+# Lengths closer than this share of the largest coordinate differ only by rounding.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The locations of a table's rows.
+
+    Attributes
+    ----------
+    xy : numpy.ndarray
+        Points or planar polygon centroids, shape (n, 2), with longitudes unwrapped.
+    polygons : bool
+        Whether the rows are polygons.
+    geographic : bool
+        Whether `xy` holds longitude and latitude.
+    shapes : numpy.ndarray or None
+        The repaired shapely polygons; None for points.
+    """
+
+    xy: np.ndarray
+    polygons: bool
+    geographic: bool
+    shapes: np.ndarray | None = None
+
+
+def read_layout(ds: xr.Dataset, dim: Hashable) -> Layout | None:
+    """Read the locations of a table's rows, repairing invalid polygons.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A table with shapely geometry, or else longitude and latitude, or else x and y.
+    dim : hashable
+        The dimension of its rows.
+
+    Returns
+    -------
+    Layout or None
+        None if the table holds no locations.
+
+    Raises
+    ------
+    ValueError
+        If rows have no usable location, are lines, or mix points with polygons.
+    """
+    names = sorted([*ds.coords, *ds.data_vars], key=lambda name: name != "geometry")
+    columns = [ds[name] for name in names if ds[name].dims == (dim,)]
+    geometry = next(filter(_holds_geometry, columns), None)
+    if geometry is not None:
+        return _geometry_layout(geometry)
+
+    # Degrees first: variables called x and y may well be the data.
+    numeric = [column for column in columns if column.dtype.kind in "iuf"]
+    for geographic in (True, False):
+        alike = [column for column in numeric if is_geographic(column) == geographic]
+        x, y = (next((c for c in alike if marked_axis(c) == axis), None) for axis in "xy")
+        if x is not None and y is not None:
+            xy = np.column_stack([x, y]).astype(np.float64)
+            _check_coordinates(f"{x.name!r}, {y.name!r}", xy, np.arange(len(xy)), geographic)
+            return _point_layout(xy, geographic)
+    return None
+
+
+def default_graph(layout: Layout) -> sparse.csr_array:
+    """Build the neighbour graph that is used when none is given.
+
+    Polygons are neighbours if they share a point (queen contiguity). A point's neighbours are
+    its 8 nearest, by great circle on longitude and latitude, with ties going to the earlier row.
+
+    Parameters
+    ----------
+    layout : Layout
+        The locations.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        Boolean, (n, n); row i lists the neighbours of unit i.
+
+    Raises
+    ------
+    ValueError
+        If most points have all their neighbours at their own location.
+    """
+    if layout.shapes is not None:
+        return _touching_polygons(layout.shapes)
+    return _nearest_points(_on_sphere(layout.xy) if layout.geographic else layout.xy)
+
+
+def graph_from_edges(units: np.ndarray, neighbors: np.ndarray, n: int) -> sparse.csr_array:
+    """Build a boolean (n, n) graph with sorted indices, and without repeats or self-loops."""
+    keep = units != neighbors
+    edges = np.ones(keep.sum(), dtype=bool), (units[keep], neighbors[keep])
+    graph = sparse.csr_array(edges, shape=(n, n))
+    graph.sum_duplicates()
+    return graph
+
+
+def examples(values: Iterable[object]) -> str:
+    """List the first few values for an error message, and count the rest."""
+    values = list(values)
+    rest = f" and {len(values) - 5} more" if len(values) > 5 else ""
+    return ", ".join(map(str, values[:5])) + rest
+
+
+def _refuse(rows: np.ndarray, problem: str, fix: str) -> None:
+    if rows.size:
+        raise ValueError(f"{problem} in rows {examples(np.unique(rows))} (counted from 0); {fix}")
+
+
+def _check_coordinates(name: str, xy: np.ndarray, rows: np.ndarray, geographic: bool) -> None:
+    _refuse(
+        rows[~np.isfinite(xy).all(axis=1)],
+        f"the coordinates in {name} are not finite",
+        "correct or drop those rows",
+    )
+    if geographic:
+        _refuse(
+            rows[np.abs(xy[:, 1]) > 90.001],
+            f"the latitudes in {name} are beyond 90 degrees",
+            "swap longitude and latitude, or mark projected coordinates as such "
+            "(by their CRS, or the names x and y)",
+        )
+
+
+def _point_layout(xy: np.ndarray, geographic: bool) -> Layout:
+    if geographic:
+        xy = np.column_stack([unwrap_longitudes(xy[:, 0]), xy[:, 1]])
+    return Layout(xy, polygons=False, geographic=geographic)
+
+
+def _holds_geometry(column: xr.DataArray) -> bool:
+    return column.dtype.kind == "O" and any(
+        kind.__module__.startswith("shapely.") for kind in set(map(type, column.to_numpy()))
+    )
+
+
+def _has_geographic_crs(column: xr.DataArray) -> bool:
+    from pyproj import CRS
+
+    # xvec keeps the CRS on its index, and geopandas on its array.
+    crs = (
+        getattr(column.xindexes.get(column.name), "crs", None)
+        or getattr(column.dtype, "crs", None)
+        or getattr(column.data, "crs", None)
+        or column.attrs.get("crs")
+    )
+    return crs is not None and CRS.from_user_input(crs).is_geographic
+
+
+def _geometry_layout(column: xr.DataArray) -> Layout:
+    import shapely
+
+    name, geographic = repr(column.name), _has_geographic_crs(column)
+    shapes = column.to_numpy()
+    shapes = np.where(shapely.is_geometry(shapes), shapes, np.array(None))
+    drop = "correct or drop those rows"
+    absent = shapely.is_missing(shapes) | shapely.is_empty(shapes)
+    _refuse(np.flatnonzero(absent), f"{name} is missing or empty", drop)
+    vertices, rows = shapely.get_coordinates(shapes, return_index=True)
+    _check_coordinates(name, vertices, rows, geographic)
+
+    dimensions = shapely.get_dimensions(shapes)
+    to_points = "use points (gdf.centroid) or polygons throughout"
+    _refuse(np.flatnonzero(dimensions == 1), f"{name} holds lines", to_points)
+    polygons = bool(np.mean(dimensions == 2) >= 0.5)
+    mixture = "points among polygons" if polygons else "polygons among points"
+    _refuse(np.flatnonzero((dimensions == 2) != polygons), f"{name} holds {mixture}", to_points)
+    if not polygons:
+        return _point_layout(shapely.get_coordinates(shapely.centroid(shapes)), geographic)
+
+    if geographic and np.ptp(vertices[:, 0]) > 180:
+        shapes = _unwrap_polygons(shapes)
+    invalid = ~shapely.is_valid(shapes)
+    shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
+    _refuse(np.flatnonzero(shapely.is_empty(shapes)), f"{name} has no area, even repaired,", drop)
+    centroids = shapely.get_coordinates(shapely.centroid(shapes))
+    return Layout(centroids, polygons=True, geographic=geographic, shapes=shapes)
+
+
+def _unwrap_polygons(shapes: np.ndarray) -> np.ndarray:
+    """Join a region that the longitudes split, unless the new cut would run through a polygon."""
+    import shapely
+
+    def widths(polygons: np.ndarray) -> np.ndarray:
+        west, _, east, _ = shapely.bounds(shapely.get_parts(polygons)).T
+        return east - west
+
+    moved = shapely.transform(shapes, lambda x, y: (unwrap_longitudes(x), y), interleaved=False)
+    return shapes if (widths(moved) > widths(shapes) + 1e-6).any() else moved
+
+
+def _touching_polygons(shapes: np.ndarray) -> sparse.csr_array:
+    import shapely
+
+    # A vertex on a neighbour's slanted edge misses it by a rounding error.
+    bounds = shapely.bounds(shapes)
+    reach = _ROUNDING * np.abs(bounds).max()
+    boxes = shapely.box(*(bounds + reach * np.array([-1, -1, 1, 1])).T)
+    pairs = shapely.STRtree(shapes).query(boxes)
+    first, second = pairs[:, pairs[0] < pairs[1]]
+    touch = shapely.dwithin(shapes[first], shapes[second], reach)
+    first, second = first[touch], second[touch]
+    return graph_from_edges(np.r_[first, second], np.r_[second, first], len(shapes))
+
+
+def _on_sphere(degrees: np.ndarray) -> np.ndarray:
+    """Unit vectors, whose straight distances rank as great circles do."""
+    lon, lat = np.radians(degrees).T
+    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+
+
+def _nearest_points(points: np.ndarray) -> sparse.csr_array:
+    n = len(points)
+    k = min(_NEAREST, n - 1)
+    if k < 1:
+        return sparse.csr_array((n, n), dtype=bool)
+    rounding = _ROUNDING * np.abs(points).max() or 1.0
+    places = pd.Series(np.arange(n)).groupby(list(np.round(points / rounding).T))
+    crowded = np.flatnonzero(places.transform("size") > k)
+    if crowded.size > n / 2:
+        _refuse(
+            crowded,
+            f"most points coincide with all {k} of their nearest neighbours,",
+            "average the rows at each location, or pass graph=",
+        )
+    # Ties go to the earlier row, so later rows at one place are nobody's neighbour. Leaving
+    # them out keeps the search from turning quadratic.
+    eligible = np.flatnonzero(places.cumcount() <= k)
+    tree = cKDTree(points[eligible])
+
+    neighbors = np.empty((n, k), dtype=np.intp)
+    pending, width = np.arange(n), k + 2
+    while pending.size:
+        width = min(width, eligible.size)
+        distance, found = tree.query(points[pending], width)
+        found, farthest = eligible[found], distance[:, -1].copy()
+        distance[found == pending[:, None]] = np.inf
+        last = np.sort(distance, axis=1)[:, [k - 1]]
+        distance = np.where(np.abs(distance - last) <= rounding, last, distance)
+        neighbors[pending] = np.take_along_axis(found, np.lexsort((found, distance))[:, :k], 1)
+        # Ask for more wherever the ties for last place may go on.
+        pending = pending[(farthest <= last[:, 0] + rounding) & (width < eligible.size)]
+        width *= 2
+    return graph_from_edges(np.repeat(np.arange(n), k), neighbors.ravel(), n)
