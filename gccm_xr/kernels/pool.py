@@ -1,0 +1,23 @@
+"""The arrays that a search reads: a pool of library units, and packets of predicted units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Pool(NamedTuple):
+    """Library units in unit order."""
+
+    states: np.ndarray  # (unit, lag)
+    sites: np.ndarray  # (unit, 2)
+
+
+class Packets(NamedTuple):
+    """Predicted units, eight to a packet. Spare lanes hold NaN and site -1."""
+
+    states: np.ndarray  # (packet, lag, lane)
+    sites: np.ndarray  # (packet, 2, lane)
+    observed: np.ndarray  # (packet, cause, lane)
+
+    def part(self, start: int, stop: int) -> "Packets":
+        return Packets(*(array[start:stop] for array in self))
