@@ -214,7 +214,11 @@ def _touching_polygons(shapes: np.ndarray) -> sparse.csr_array:
     boxes = shapely.box(*(bounds + reach * np.array([-1, -1, 1, 1])).T)
     pairs = shapely.STRtree(shapes).query(boxes)
     first, second = pairs[:, pairs[0] < pairs[1]]
+    # Indexing the edges of detailed outlines is 10 to 20 times faster, but slows simple ones.
+    detailed = shapes[(shapely.get_num_coordinates(shapes) > 50) & ~shapely.is_prepared(shapes)]
+    shapely.prepare(detailed)
     touch = shapely.dwithin(shapes[first], shapes[second], reach)
+    shapely.destroy_prepared(detailed)
     first, second = first[touch], second[touch]
     return graph_from_edges(np.r_[first, second], np.r_[second, first], len(shapes))
 

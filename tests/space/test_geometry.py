@@ -52,8 +52,9 @@ def test_corners_edges_multipolygons_and_islands():
     assert neighbors(shapes_layout(shapes)) == [[1, 2], [0], [0, 3], [2], []]
 
 
-def test_a_vertex_rounded_off_a_slanted_edge_still_touches():
-    slope = Polygon([(0, 0), (3, 1), (3, 0)])
+@pytest.mark.parametrize("segment", [10, 0.01], ids=["simple", "detailed"])
+def test_a_vertex_rounded_off_a_slanted_edge_still_touches(segment):
+    slope = Polygon([(0, 0), (3, 1), (3, 0)]).segmentize(segment)
     tips = [Polygon([(x, x / 3), (x, 2), (x - 0.01, 2)]) for x in np.linspace(0.1, 2.9, 20)]
     assert not shapely.intersects(slope, tips).all()
     assert neighbors(shapes_layout([slope, *tips]))[0] == list(range(1, 21))
