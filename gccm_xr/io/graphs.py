@@ -66,7 +66,8 @@ def _read_edges(graph: Any) -> _Edges:
     if isinstance(graph, str | os.PathLike):
         return _read_gal(Path(graph))
     if hasattr(graph, "id_order") and hasattr(graph, "sparse"):
-        return list(graph.id_order), *graph.sparse.nonzero()
+        units, neighbors = graph.sparse.nonzero()
+        return list(graph.id_order), units, neighbors
     if hasattr(graph, "unique_ids") and hasattr(graph, "adjacency"):
         ids, weights = graph.unique_ids, graph.adjacency
         edges = weights.index[weights != 0]
