@@ -1,0 +1,142 @@
+"""Where a raster's cells lie, and how two rasters' cells differ."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from gccm_xr.space.axes import (
+    axis_order,
+    is_geographic,
+    marked_axis,
+    spatial_dims,
+    unwrap_longitudes,
+)
+
+_ROUNDING_IN_CELLS = 1e-3
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """A raster put in canonical order (north first, west first), with its place on the ground."""
+
+    dataset: xr.Dataset
+    dims: tuple[Hashable, Hashable]
+    order: dict[Hashable, slice | np.ndarray]
+    crs: Any
+
+    @classmethod
+    def of(cls, dataset: xr.Dataset) -> "Footprint":
+        """Locate a Dataset. Longitudes and latitudes with no CRS are taken as WGS 84."""
+        from pyproj import CRS
+
+        dims = spatial_dims(dataset)
+        order = {dim: axis_order(dataset, dim, descending=dim == dims[0]) for dim in dims}
+        crs = dataset.rio.crs or ("EPSG:4326" if is_geographic(dataset[dims[1]]) else None)
+        return cls(dataset.isel(order), dims, order, CRS(crs) if crs else None)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return self.dataset.sizes[self.dims[0]], self.dataset.sizes[self.dims[1]]
+
+    @property
+    def in_degrees(self) -> bool:
+        """Whether x is a longitude, which repeats every 360."""
+        return self.crs is not None and self.crs.is_geographic
+
+    @property
+    def centres(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The cells' y and x, or None where the axes have no coordinates."""
+        if not all(dim in self.dataset.coords for dim in self.dims):
+            return None
+        y, x = (self.dataset[dim].to_numpy().astype(float) for dim in self.dims)
+        return y, unwrap_longitudes(x) if self.in_degrees and (np.diff(x) < 0).any() else x
+
+    def transform(self) -> Any:
+        """The affine map from (column, row) to (x, y), or None if the cells are irregular."""
+        from affine import Affine
+
+        if self.centres is None:
+            mapping = self.dataset.coords.get(self.dataset.rio.grid_mapping)
+            stored = None if mapping is None else mapping.attrs.get("GeoTransform")
+            return Affine.from_gdal(*map(float, stored.split())) if stored else None
+        if min(self.shape) < 2:
+            return None
+        for centres in self.centres:
+            if not _same_centres(centres, np.linspace(centres[0], centres[-1], centres.size)):
+                return None
+        (y, x), (dy, dx) = self.centres, map(_step, self.centres)
+        return Affine(dx, 0, x[0] - dx / 2, 0, dy, y[0] - dy / 2)
+
+    def in_stored_order(self, dataset: xr.Dataset, dims: tuple[Hashable, Hashable]) -> xr.Dataset:
+        """Undo the canonical order, for any Dataset whose ``dims`` are these cells' y and x."""
+        inverse = [at if isinstance(at, slice) else np.argsort(at) for at in self.order.values()]
+        return dataset.isel(dict(zip(dims, inverse, strict=True)))
+
+    def differences(self, other: "Footprint") -> list[str]:
+        """How ``other`` lies on other cells than these; empty if only rounding differs."""
+        found = []
+        if self.crs and other.crs and not _same_crs(self.crs, other.crs):
+            names = [self.crs.name, other.crs.name]
+            if names[0] == names[1]:
+                names = [self.crs.to_wkt(), other.crs.to_wkt()]
+            found.append(f"CRS {names[0]!r} against {names[1]!r}")
+        if self.shape != other.shape:
+            found.append("{} x {} cells against {} x {}".format(*self.shape, *other.shape))
+        if self.centres is not None and other.centres is not None:
+            for axis, ours, theirs in zip("yx", self.centres, other.centres, strict=True):
+                if axis == "x" and self.in_degrees and other.in_degrees:
+                    theirs = theirs + 360 * round((ours[0] - theirs[0]) / 360)
+                found += _axis_differences(axis, ours, theirs)
+        elif self.centres is not None or other.centres is not None:
+            found.append("only one of them has x and y coordinates")
+        elif self.transform() != other.transform():
+            found.append("their rotated grids have different transforms")
+        elif not found and not all(
+            ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-6, 1e-6, equal_nan=True)
+            for ours, theirs in zip(self._curvilinear(), other._curvilinear(), strict=False)
+        ):
+            found.append("their latitudes and longitudes differ")
+        return found
+
+    def _curvilinear(self) -> list[np.ndarray]:
+        by_axis = {marked_axis(array): array for array in self.dataset.coords.values()}
+        return [
+            by_axis[axis].transpose(*self.dims, ..., missing_dims="ignore").to_numpy()
+            for axis in "yx"
+            if axis in by_axis
+        ]
+
+
+def _same_crs(first: Any, second: Any) -> bool:
+    if first.equals(second, ignore_axis_order=True):
+        return True
+    code = first.to_epsg()  # one system in two dialects of WKT
+    return code is not None and code == second.to_epsg()
+
+
+def _step(centres: np.ndarray) -> float:
+    return float(centres[-1] - centres[0]) / max(1, centres.size - 1)
+
+
+def _same_centres(first: np.ndarray, second: np.ndarray) -> bool:
+    cell = abs(_step(first)) or np.inf
+    float32_rounding = float(np.spacing(np.float32(abs(first).max())))
+    tolerance = min(float32_rounding, cell / 4) + _ROUNDING_IN_CELLS * abs(_step(first))
+    return bool((abs(first - second) <= tolerance).all())
+
+
+def _axis_differences(axis: str, ours: np.ndarray, theirs: np.ndarray) -> list[str]:
+    shared = min(ours.size, theirs.size)
+    ours, theirs = ours[:shared], theirs[:shared]
+    if _same_centres(ours, theirs):
+        return []
+    step, shift = abs(_step(ours)), theirs[0] - ours[0]
+    if _same_centres(ours, theirs - shift):
+        return [f"{axis} shifted by {shift:.6g} ({abs(shift) / (step or np.nan):.3g} cells)"]
+    if np.isclose(step, abs(_step(theirs)), rtol=1e-7):
+        return [f"{axis} spaced differently"]
+    return [f"{axis} step {step:.8g} against {abs(_step(theirs)):.8g}"]

@@ -1,0 +1,146 @@
+"""Several opened files as one Dataset, on the first one's cells or ids."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from gccm_xr.io.footprints import Footprint
+from gccm_xr.io.rasters import free_dim_name
+from gccm_xr.io.resampling import resampled
+from gccm_xr.io.sources import Source
+from gccm_xr.io.tables import with_geometry
+from gccm_xr.space.axes import spatial_dims
+
+
+def merge_rasters(
+    sources: Sequence[Source], datasets: Sequence[xr.Dataset], method: Any | None
+) -> xr.Dataset:
+    """Put every layer on the first file's grid, resampling with ``method`` if there is one."""
+    footprints = []
+    for source, dataset in zip(sources, _with_distinct_names(sources, datasets), strict=True):
+        with source.reading("a raster"):
+            footprints.append(Footprint.of(_without_single_steps(dataset)))
+    target = footprints[0]
+    names = {name for footprint in footprints for name in footprint.dataset.data_vars}
+    dims = {dim: free_dim_name(dim, names) for dim in target.dims}
+    merged = target.in_stored_order(target.dataset, target.dims).rename(dims)
+
+    for source, footprint in zip(sources[1:], footprints[1:], strict=True):
+        pair = f"{sources[0]} and {source}"
+        # Coordinates and CRS come from the first file alone, so rounding cannot misalign them.
+        layers = _bare_layers(footprint)
+        if differences := target.differences(footprint):
+            if method is None:
+                raise ValueError(
+                    f"{pair} are on different grids: {'; '.join(differences)}. Pass "
+                    "resampling='bilinear' (or 'nearest', 'average') to use the first one's grid"
+                )
+            try:
+                layers = resampled(footprint, target, method).reset_coords(drop=True)
+            except ValueError as error:
+                raise ValueError(f"cannot put {pair} on one grid: {error}") from error
+        layers = target.in_stored_order(layers, footprint.dims)
+        layers = layers.rename(dict(zip(footprint.dims, dims.values(), strict=True)))
+        _check_steps_agree(merged, layers, pair)
+        merged = merged.assign({name: _unmapped(layer) for name, layer in layers.items()})
+
+    crs = next((each.dataset.rio.crs for each in footprints if each.dataset.rio.crs), None)
+    merged.rio.set_spatial_dims(*reversed(dims.values()), inplace=True)
+    return merged.rio.write_crs(crs, inplace=True) if crs else merged
+
+
+def merge_tables(
+    sources: Sequence[Source], datasets: Sequence[xr.Dataset], id: str | None
+) -> xr.Dataset:
+    """Join tables that list the same ids; geometry comes from the first that has any."""
+    if id is None:
+        raise ValueError(
+            f"the rows of {sources[0]} and {sources[1]} can only be matched by an id; "
+            "pass id= with a column that every table has"
+        )
+    # As text, since one format stores 17 where another stores "17".
+    labels = [pd.Index(dataset["unit"].to_numpy().astype(str)) for dataset in datasets]
+    tables: list[xr.Dataset] = []
+    for source, dataset, own in zip(sources, datasets, labels, strict=True):
+        if unmatched := own.symmetric_difference(labels[0]).tolist():
+            raise ValueError(
+                f"{len(unmatched)} value(s) of {id!r} are in only one of {sources[0]} and "
+                f"{source}, such as {unmatched[:5]}; list the same units in both"
+            )
+        table = dataset.isel(unit=own.get_indexer(labels[0])).drop_vars("unit")
+        repeats = [
+            name
+            for name, column in table.items()
+            if any(name in seen and seen[name].variable.equals(column.variable) for seen in tables)
+        ]
+        tables.append(table.drop_vars(repeats))
+
+    columns = [table.drop_vars("geometry", errors="ignore") for table in tables]
+    merged = xr.merge(_with_distinct_names(sources, columns), compat="identical", join="exact")
+    merged = merged.assign_coords(unit=datasets[0]["unit"].variable)
+    for table in tables:
+        if "geometry" in table.coords:
+            crs = table.xindexes["geometry"].crs  # type: ignore[attr-defined]
+            return with_geometry(merged, table["geometry"].to_numpy(), crs)
+    return merged
+
+
+def _with_distinct_names(
+    sources: Sequence[Source], datasets: Sequence[xr.Dataset]
+) -> list[xr.Dataset]:
+    """Prefix the file's stem to each name that several files use."""
+    uses = Counter(name for dataset in datasets for name in dataset.data_vars)
+    owners: dict[Any, Source] = {}
+    renamed = []
+    changes: list[str] = []
+    for source, dataset in zip(sources, datasets, strict=True):
+        new = {name: f"{source.path.stem}_{name}" for name in dataset.data_vars if uses[name] > 1}
+        for name in dataset.data_vars:
+            if new.get(name, name) in owners:
+                raise ValueError(
+                    f"{owners[new.get(name, name)]} and {source} both give a variable the name "
+                    f"{name!r}; rename one of the files"
+                )
+            owners[new.get(name, name)] = source
+        renamed.append(dataset.rename_vars(new))
+        changes += new.values()
+    if changes:
+        warnings.warn(f"variables that share a name across files became {changes}", stacklevel=4)
+    return renamed
+
+
+def _without_single_steps(dataset: xr.Dataset) -> xr.Dataset:
+    """A lone band or date describes its own file only, and must not be matched with others."""
+    cells = spatial_dims(dataset)
+    return dataset.squeeze([d for d, size in dataset.sizes.items() if size == 1 and d not in cells])
+
+
+def _bare_layers(footprint: Footprint) -> xr.Dataset:
+    return footprint.dataset.reset_coords(drop=True).drop_vars(footprint.dims, errors="ignore")
+
+
+def _unmapped(layer: xr.DataArray) -> xr.DataArray:
+    """Forget the name of its own file's grid mapping, which the merged Dataset does not hold."""
+    layer = layer.copy(deep=False)
+    layer.encoding.pop("grid_mapping", None)
+    return layer
+
+
+def _check_steps_agree(merged: xr.Dataset, layers: xr.Dataset, pair: str) -> None:
+    for dim in set(merged.dims) & set(layers.dims):
+        labelled = dim in merged.indexes and dim in layers.indexes
+        if merged.sizes[dim] != layers.sizes[dim] or (
+            labelled and not merged.indexes[dim].equals(layers.indexes[dim])
+        ):
+            spans = [
+                f"{each.sizes[dim]} steps from {each[dim].values[0]} to {each[dim].values[-1]}"
+                for each in (merged, layers)
+            ]
+            raise ValueError(
+                f"{pair} differ along {dim!r}: {spans[0]} against {spans[1]}; "
+                "open them one by one and select the steps they share"
+            )
