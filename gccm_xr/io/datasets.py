@@ -58,9 +58,9 @@ def open_dataset(
     **kwargs
         Options of the format, given to every file. Rasters: ``chunks``, ``driver`` and
         ``overview_level``. NetCDF and Zarr: those of ``xarray.open_dataset``. Vector files: those
-        of ``geopandas.read_file``, such as ``layer``. CSV: ``sep``, ``decimal``, ``thousands``,
-        ``encoding``, ``skiprows`` (a count), ``na_values``, ``text`` (columns to keep as text)
-        and ``crs``.
+        of ``pyogrio.read_dataframe``, such as ``layer``. CSV: ``sep``, ``decimal``,
+        ``thousands``, ``encoding``, ``skiprows`` (a count), ``na_values``, ``text`` (columns to
+        keep as text) and ``crs``.
 
     Returns
     -------

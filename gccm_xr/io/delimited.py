@@ -12,6 +12,7 @@ from gccm_xr.io.columns import is_number_like, typed_columns
 from gccm_xr.io.sources import Source
 
 _TOTAL_LABEL = re.compile(r"((grand |sub-? ?)?totals?|sum|mean|average):?", re.IGNORECASE)
+_ONLY_DASHES = re.compile("[-=\N{EN DASH}\N{EM DASH}]+")
 _TITLE_FIX = "if lines come before the header, remove them or pass skiprows="
 
 
@@ -85,6 +86,10 @@ def _cells(lines: list[str], sep: str, skiprows: int) -> pd.DataFrame:
             raise ValueError(
                 f"line {line} has {len(row)} field(s) split at {sep!r}, but the header on line "
                 f"{header_line} has {len(header)}; complete or remove the row, or, {_TITLE_FIX}"
+            )
+        if _ONLY_DASHES.fullmatch("".join(row)):
+            raise ValueError(
+                f"line {line} holds only dashes, like a rule or a units row; remove it"
             )
     cells = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
     cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]

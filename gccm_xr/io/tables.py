@@ -1,5 +1,6 @@
 """Tables of spatial units as Datasets on the dimension ``unit``."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -62,7 +63,7 @@ def with_geometry(dataset: xr.Dataset, shapes: np.ndarray, crs: Any) -> xr.Datas
 def read_vector(
     source: Source, nodata: Sequence[float], id: str | None, **options: Any
 ) -> xr.Dataset:
-    """Read a vector file; ``options`` go to geopandas' ``read_file`` or ``read_parquet``."""
+    """Read a vector file; ``options`` go to pyogrio, or to ``geopandas.read_parquet``."""
     geopandas = require("geopandas", "vector")
     with source.reading("a vector file"):
         if source.path.suffix.lower() in (".parquet", ".geoparquet"):
@@ -70,7 +71,11 @@ def read_vector(
             with source.open() as file:
                 frame = geopandas.read_parquet(file, **options)
         elif source.storage_options:
-            with source.open() as file:
+            if source.path.suffix.lower() == ".shp":
+                raise ValueError("a Shapefile is several files; zip them, or use GeoPackage")
+            # GDAL gets bytes, and would warn that they have no suffix.
+            with source.open() as file, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*non conformant file extension")
                 frame = _read_layer(file.read(), options)
         else:
             frame = _read_layer(source.location, options)

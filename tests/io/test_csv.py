@@ -58,6 +58,7 @@ REFUSED = {
     "padded title": ("Counties,,\n" + CLEAN, "column 2 has no name on line 1.*skiprows="),
     "no header": (CLEAN.partition("\n")[2], "line 1 holds numbers"),
     "units row": (CLEAN.replace("rain\n", "rain\ndeg,deg,mm\n"), "'lon' has 'deg' on line 2"),
+    "dashes": (CLEAN.replace("rain\n", "rain\n,-,-\n"), "line 2 holds only dashes"),
     "cut short": (CLEAN + "119.5,33", r"line 5 has 2 field"),
     "unquoted commas": (CLEAN.replace(".", ","), "line 2 has 6 field"),
     "thousands": (CLEAN.replace("1527.5", '"1,527"'), "'1,527' on line 2.*thousands="),
