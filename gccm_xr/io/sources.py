@@ -4,11 +4,13 @@ import importlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from types import ModuleType
 from typing import Any
+
+from fsspec.core import OpenFile, url_to_fs
 
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*")
 _SECRET_OPTION = re.compile("key|secret|token|password|credential|authorization", re.IGNORECASE)
@@ -32,17 +34,17 @@ class Source:
     storage_options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def at(cls, path: object, storage_options: Mapping[str, Any] | None) -> "Source":
+    def at(
+        cls, path: object, storage_options: Mapping[str, Any] | None, must_exist: bool = True
+    ) -> "Source":
         """Check a user's path or URL; a local one becomes absolute, for workers elsewhere."""
         if not isinstance(path, str | os.PathLike):
-            raise TypeError(
-                f"source must be a path, a URL or a list of them, not {type(path).__name__}"
-            )
+            raise TypeError(f"give a file or store as a path or a URL, not {type(path).__name__}")
         location = os.fspath(path).removeprefix("file://")
         if "://" in location:
             return cls(location, dict(storage_options or {}))
         location = os.path.abspath(os.path.expanduser(location))
-        if not os.path.exists(location):
+        if must_exist and not os.path.exists(location):
             raise FileNotFoundError(f"cannot read {location}: no such file")
         return cls(location)
 
@@ -59,16 +61,21 @@ class Source:
         """The location as a path, for its name, stem and suffix."""
         return PurePosixPath(repr(self).replace(os.sep, "/"))
 
-    def open(self, mode: str = "rb", **options: Any) -> Any:
-        """The file as an fsspec context manager."""
-        from fsspec.core import OpenFile, url_to_fs
-
+    def filesystem(self) -> tuple[Any, str]:
+        """The fsspec file system, and the path in it."""
         if self.protocol == "s3":
             require("s3fs", "s3")
-        return OpenFile(*url_to_fs(self.location, **self.storage_options), mode, **options)
+        return url_to_fs(self.location, **self.storage_options)
+
+    def open(self, mode: str = "rb", **options: Any) -> Any:
+        """The file as an fsspec context manager."""
+        return OpenFile(*self.filesystem(), mode, **options)
+
+    def reading(self, kind: str) -> AbstractContextManager[None]:
+        return self.explaining(f"cannot read {self} as {kind}")
 
     @contextmanager
-    def reading(self, kind: str) -> Iterator[None]:
+    def explaining(self, failure: str) -> Iterator[None]:
         """Turn whatever a library raises on this file into one line of a built-in type."""
         try:
             yield
@@ -85,9 +92,7 @@ class Source:
                 reason = reason.replace(secret, "***")
             reason = _URL_SECRETS.sub("", reason)
             # A chained traceback would print the unredacted text.
-            raise exception(f"cannot read {self} as {kind}: {reason}") from (
-                None if self.protocol else error
-            )
+            raise exception(f"{failure}: {reason}") from (None if self.protocol else error)
 
 
 def _secrets_in(options: Mapping[str, Any]) -> Iterator[str]:

@@ -1,9 +1,11 @@
 """How kernels are compiled: serial, without the GIL, cached, and never allocating."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core import event
 
 Kernel = Callable[..., Any]
 
@@ -14,6 +16,26 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+
+
+class _Notice(event.Listener):
+    """Says once why the first call is slow."""
+
+    said = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("gccm_xr") and not self.said:
+            self.said = True
+            logging.getLogger("gccm_xr").warning(
+                "gccm_xr is compiling its kernels; later runs load them from a cache"
+            )
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: Kernel) -> Kernel:

@@ -21,9 +21,11 @@ class Zone(NamedTuple):
     starts: np.ndarray = np.zeros(1, np.int64)
     neighbours: np.ndarray = np.zeros(0, np.int64)
 
-    def sites(self, units: np.ndarray) -> np.ndarray:
-        """Each unit's row and column; in a graph, its number and 0."""
-        return np.stack(np.divmod(units, self.width), axis=1)
+
+def sites(units: np.ndarray, width: int) -> np.ndarray:
+    """Each unit's row and column; in a graph, whose width is 1, its number and 0."""
+    rows = units // width
+    return np.column_stack([rows, units - rows * width])
 
 
 class Marks(NamedTuple):

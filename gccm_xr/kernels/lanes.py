@@ -101,7 +101,11 @@ def _define(function: Any, emit: Callable[..., Any], result: _VectorType | None 
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, to == _FLOATS, *(_widen(context, builder, *p, to) for p in pairs))
 
-    for pair in (_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType):
+    for pair in (
+        (_VectorType, _VectorType),
+        (_VectorType, types.Number),
+        (types.Number, _VectorType),
+    ):
         lower_builtin(function, *pair)(lower)
 
 

@@ -28,15 +28,14 @@ class Permutation:
         return mapped
 
     def drawn(self, size: int, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ranks in start..stop-1 among the first `size` drawn, and the turn of each."""
+        """Those of the first `size` ranks drawn that lie in start..stop-1, and their turns."""
         if size <= stop - start:
             turns = np.arange(size)
-            ranks = self._map(turns, False)
-            keep = (start <= ranks) & (ranks < stop)
         else:
-            ranks = np.arange(start, stop)
-            turns = self._map(ranks, True)
-            keep = turns < size
+            turns = self._map(np.arange(start, stop), True)
+            turns = np.sort(turns[turns < size])
+        ranks = self._map(turns, False)
+        keep = (start <= ranks) & (ranks < stop)
         return (ranks, turns) if keep.all() else (ranks[keep], turns[keep])
 
 

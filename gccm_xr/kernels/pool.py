@@ -19,5 +19,5 @@ class Packets(NamedTuple):
     sites: np.ndarray  # (packet, 2, lane)
     observed: np.ndarray  # (packet, cause, lane)
 
-    def part(self, start: int, stop: int) -> "Packets":
-        return Packets(*(array[start:stop] for array in self))
+    def part(self, part: range) -> "Packets":
+        return Packets(*(array[part.start : part.stop] for array in self))

@@ -87,7 +87,9 @@ class _Line(NamedTuple):
 
 
 @inline
-def _absorb(source: np.ndarray, line: _Line, start: int, stop: int, k: int, into: np.ndarray) -> None:
+def _absorb(
+    source: np.ndarray, line: _Line, start: int, stop: int, k: int, into: np.ndarray
+) -> None:
     worst = load(into, k - 1)
     for item in range(start, stop):
         at = line.base + line.stride * (line.index[item] if len(line.index) else item)

@@ -1,0 +1,52 @@
+"""A variable's states as a lazy array."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.graph_manipulation import clone
+
+from gccm_xr.analyses import screening
+from gccm_xr.analyses.settings import check_keywords
+from gccm_xr.analyses.study import Study
+from gccm_xr.engine.survey import Profile
+from gccm_xr.engine.tasks import task
+from gccm_xr.engine.trend import Trend
+
+KEYWORDS = ("E", "tau", "focal", "stack", "directions", "detrend", "graph", "preset")
+
+
+def _trend(
+    profile: Profile, *, name: Hashable, attrs: Mapping[Any, Any], detrend: bool | str
+) -> Trend:
+    screening.refuse_hidden_fill(name, attrs, profile)
+    return Trend.fit(profile.scatter) if screening.detrends(profile, detrend) else Trend()
+
+
+def embed(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) -> xr.DataArray:
+    check_keywords("embed", options, KEYWORDS)
+    study = Study(ds, [name], options)
+    space, array, detrend = study.space, study.arrays[name], study.settings.detrend
+    embedding = study.settings.embedding(name)
+    study.check(embedding, name)
+
+    def states(at: tuple[int, ...]) -> da.Array:
+        layer = study.layer(name, at)
+        trend: Any = Trend()
+        if detrend:
+            # A clone reads the source again, where the original would hold it until the fit ends.
+            profile = clone(study.atlas.profile(layer))
+            trend = task(_trend, profile, name=name, attrs=array.attrs, detrend=detrend)
+        return space.restore(space.embed(study.atlas.array(layer), embedding, trend))
+
+    stacked = da.stack([states(at) for at in study.slices])
+    data = stacked.reshape(*study.extra.values(), *stacked.shape[1:])
+    coords: dict[Hashable, Any] = {"ring": ("lag", embedding.lag_orders)}
+    coords["lag"] = np.arange(data.shape[-1]) if embedding.stack else embedding.orders
+    if embedding.stack:
+        south, east = np.concatenate(embedding.rings).T
+        coords |= {"south": ("lag", south), "east": ("lag", east)}
+    embedded = xr.DataArray(data, coords, (*study.extra, *space.dims, "lag"), name)
+    return embedded.assign_coords(array.coords).transpose(*array.dims, "lag")

@@ -1,0 +1,84 @@
+"""Library sizes and sample counts: their defaults, and the limits on what a call may ask."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gccm_xr.analyses.settings import Settings
+from gccm_xr.engine.libraries import RandomSampling, RunSampling, Sampling, WindowSampling
+from gccm_xr.engine.search import Search
+
+_SIZES = 10
+_MOST_SAMPLES, _FEWEST_SAMPLES = 100, 3
+_SAMPLED_UNITS = 1_000_000  # by default, a size's samples hold about this many units at most
+MAX_SLIDING_CELLS = 16_000_000
+MAX_SLIDING_VALUES = 40_000_000
+MAX_PREDICTED_VALUES = 50_000_000
+MAX_LIBRARIES = 50_000_000
+MAX_PREDICTIONS = 10**12
+_INSTEAD = "use sampling='random', which works at any size"
+
+
+def _default_windows(shape: Sequence[int], k: int) -> list[tuple[int, int]]:
+    sides = np.ceil(np.outer(np.arange(1, _SIZES + 1), shape) / _SIZES).astype(int).tolist()
+    return list({rows: columns for rows, columns in sides if rows * columns > k}.items())
+
+
+def check_map(settings: Settings, shape: Sequence[int], k: int) -> None:
+    """Refuse, before any data is read, sizes that the map's shape rules out."""
+    if settings.sampling != "random" and math.prod(shape) > MAX_SLIDING_CELLS:
+        raise ValueError(
+            f"sampling={settings.sampling!r} is limited to {MAX_SLIDING_CELLS:,} cells, and the "
+            f"map has {math.prod(shape):,}; {_INSTEAD}"
+        )
+    sizes = settings.lib_sizes or []
+    # Published curves of runs start below k, where every unit of a run is a neighbour.
+    for size in sizes[-1:] if settings.sampling == "run" else sizes:
+        if np.prod(size, dtype=float) <= k:
+            raise ValueError(f"lib_sizes holds {size}, but a library needs more than k={k} units")
+        if settings.sampling == "window" and (size[0] > shape[0] or size[1] > shape[1]):
+            raise ValueError(f"lib_sizes holds a window of {size}, but the raster is {shape}")
+
+
+def choose(settings: Settings, shape: tuple[int, ...], n: int, k: int) -> Sampling:
+    """The libraries for links whose smallest has `n` library units, and whose largest k is `k`."""
+    sizes = settings.lib_sizes
+    if settings.sampling == "window":
+        return WindowSampling(sizes or _default_windows(shape, k), settings.stride_ratio, shape)
+    if n <= k:
+        raise ValueError(f"a link has {n} library units, and all need more than k={k}; lower k")
+    if sizes and sizes[-1] > n:
+        raise ValueError(f"lib_sizes holds {sizes[-1]}, but the limit is the {n} valid units")
+    smallest = max(k + 1, min(max(10, 2 * k), n // 4))
+    if settings.sampling == "run":
+        spaced = np.linspace(max(smallest, n // 50), n, _SIZES)
+        return RunSampling(sizes or np.unique(spaced.round().astype(int)).tolist())
+    sizes = sizes or np.unique(np.geomspace(smallest, n, _SIZES).round().astype(int)).tolist()
+    fitting = (min(_MOST_SAMPLES, max(_FEWEST_SAMPLES, _SAMPLED_UNITS // size)) for size in sizes)
+    return RandomSampling(sizes, [settings.samples or count for count in fitting], settings.seed)
+
+
+def check_work(searches: Sequence[Search], sampling: Sampling | None) -> None:
+    libraries = predictions = 0
+    for search in searches:
+        n, values = search.lib.census.n, search.unit_values
+        if search.n_pred * values > MAX_PREDICTED_VALUES:
+            raise ValueError(
+                f"pred holds {search.n_pred:,} units, and the limit with these settings is "
+                f"{MAX_PREDICTED_VALUES // values:,}; give a count, such as pred=20000"
+            )
+        if isinstance(sampling, WindowSampling | RunSampling) and n * values > MAX_SLIDING_VALUES:
+            raise ValueError(
+                f"windows and runs are limited to {MAX_SLIDING_VALUES // values:,} library units "
+                f"with these settings, and there are {n:,}; {_INSTEAD}"
+            )
+        count = sum(sampling.counts(n)) if sampling else 0
+        libraries += count * len(search.reading.targets)
+        predictions += count * search.n_pred
+    if libraries > MAX_LIBRARIES or predictions > MAX_PREDICTIONS:
+        raise ValueError(
+            f"this call needs {libraries:,} libraries and {predictions:.1e} predictions, and the "
+            f"limits are {MAX_LIBRARIES:,} and {MAX_PREDICTIONS:.0e}; give pred a count such as "
+            "2000, ask for fewer sizes or samples, raise stride_ratio, or use sampling='random'"
+        )

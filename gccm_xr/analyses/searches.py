@@ -1,0 +1,152 @@
+"""From what an analysis wants predicted to the fewest searches that predict it."""
+
+import bisect
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from dask.delayed import Delayed
+
+from gccm_xr.analyses.sampling import check_work
+from gccm_xr.analyses.study import Case, Study
+from gccm_xr.engine.atlas import Reading
+from gccm_xr.engine.execute import Checkpoints, cross_map
+from gccm_xr.engine.libraries import PRED_STREAM, Sampling
+from gccm_xr.engine.plan import Outcome, Piece
+from gccm_xr.engine.search import Queries, Search
+from gccm_xr.engine.tasks import run, task
+from gccm_xr.kernels.distance import Metric
+from gccm_xr.space.embedding import Embedding
+from gccm_xr.space.protocol import Space
+
+_ZONE_UNITS = 20_000
+_ZONE_CENTRES = 4_096
+
+
+@dataclass(frozen=True)
+class Request:
+    """Predict `target` from the states of `embedded`, both of one case."""
+
+    case: Case
+    embedded: Hashable
+    target: Hashable
+    embedding: Embedding
+    k: int
+    reach: int  # the outermost ring among the requests that must share an exclusion radius
+
+
+@dataclass(frozen=True)
+class Answer:
+    exclusion: int
+    ids: np.ndarray
+    observed: np.ndarray
+    predicted: np.ndarray
+    rho: list[np.ndarray]  # by size, for each library; empty where that is the full library
+
+    @classmethod
+    def of(cls, search: Search, outcome: Outcome, column: int) -> "Answer":
+        observed, predicted = outcome.observed[:, column], outcome.predicted[:, column]
+        rho = [by_library[:, column] for by_library in outcome.rho]
+        return cls(search.exclusion, outcome.ids, observed, predicted, rho)
+
+
+def kept_share(space: Space, units: np.ndarray, steps: int) -> float:
+    """The share of the ascending `units` that lies more than `steps` from the median one."""
+    centres = units[:: -(-len(units) // _ZONE_CENTRES)].copy()
+    return 1 - float(np.median(space.count_within(units, centres, steps))) / len(units)
+
+
+class Searches:
+    """Requests with the same states and units share a search, and differ only in their target."""
+
+    def __init__(
+        self, study: Study, requests: Sequence[Request], sampling: Sampling | None, halo: int = 0
+    ) -> None:
+        self._study, self._sampling = study, sampling
+        groups: dict[Hashable, list[Request]] = {}
+        for request in dict.fromkeys(requests):
+            case = request.case
+            states = case.layers[request.embedded], request.embedding, request.k
+            units = case.lib.census.digest, case.pred.census.digest
+            groups.setdefault((states, units, self._radius(request)), []).append(request)
+        self._groups = list(groups.values())
+        self._searches = [self._search(group) for group in self._groups]
+        check_work(self._searches, sampling)
+        self.atlas = study.atlas.with_halo(max(halo, *(r.embedding.reach for r in requests)))
+        self._queries: list[Queries] = []
+
+    def _radius(self, request: Request) -> int:
+        wanted = self._study.settings.exclusion
+        return 2 * request.reach + 2 if wanted == "auto" else wanted
+
+    def _search(self, group: list[Request]) -> Search:
+        first, settings = group[0], self._study.settings
+        embedded = first.case.layers[first.embedded]
+        targets = tuple(request.case.layers[request.target] for request in group)
+        trends = {layer: self._study.trend(layer) for layer in (embedded, *targets)}
+        manhattan = settings.metric == "manhattan"
+        n_pred = first.case.pred.census.n
+        return Search(
+            Reading(embedded, first.embedding, targets, trends),
+            first.case.lib,
+            first.case.pred,
+            min(n_pred, settings.most_predicted or n_pred),
+            first.k,
+            Metric(first.embedding.groups, manhattan, settings.average_distance),
+            self._radius(first),
+        )
+
+    def read(self, also: Mapping[Any, Delayed] | None = None) -> dict[Any, Any]:
+        """Read the units to predict and settle the exclusion; `also` shares the pass."""
+        space, settings = self._study.space, self._study.settings
+        tasks: dict[Any, Delayed] = dict(also or {})
+        for search in self._searches:
+            sample = search.pred, search.reading, search.n_pred, settings.seed, PRED_STREAM
+            tasks[search] = task(Queries, self.atlas.sample(*sample), width=space.zone(0).width)
+            lib = search.lib
+            if 2 * space.largest_zone(search.exclusion) > lib.census.n:
+                reading = Reading.raw(lib.layers[0])
+                tasks[lib.census.digest] = self.atlas.sample(lib, reading, _ZONE_UNITS, 0, 0)
+        found = run("predicted units", tasks, settings.progress)
+        self._queries = [found[search] for search in self._searches]
+
+        radii: dict[tuple[bytes, int], int] = {}
+        for i, search in enumerate(self._searches):
+            digest, wanted = key = search.lib.census.digest, search.exclusion
+            if digest in found:
+                if key not in radii:
+                    radii[key] = self._fitted(found[digest].ids, wanted)
+                self._searches[i] = replace(search, exclusion=radii[key])
+        return {name: found[name] for name in also or {}}
+
+    def _fitted(self, units: np.ndarray, wanted: int) -> int:
+        space, auto = self._study.space, self._study.settings.exclusion == "auto"
+
+        def too_wide(steps: int) -> bool:
+            share = kept_share(space, units, steps)
+            return share < 0.5 if auto else share == 0
+
+        if not too_wide(wanted):
+            return wanted
+        widest = bisect.bisect_left(range(1, min(wanted, max(space.shape)) + 1), True, key=too_wide)
+        if not auto:
+            raise ValueError(
+                f"exclusion={wanted} leaves most units without a candidate; "
+                f"the limit on this map is {widest}"
+            )
+        return widest
+
+    def answer(
+        self, checkpoints: Checkpoints | None = None, also: Mapping[str, Piece] | None = None
+    ) -> dict[Request, Answer]:
+        if not self._queries:
+            self.read()
+        progress = self._study.settings.progress
+        work = self._searches, self._queries, self._sampling
+        outcomes = cross_map(self.atlas, *work, progress, checkpoints, also)
+        return {
+            request: Answer.of(search, outcome, column)
+            for group, search, outcome in zip(self._groups, self._searches, outcomes, strict=True)
+            for column, request in enumerate(group)
+        }

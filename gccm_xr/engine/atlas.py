@@ -1,0 +1,189 @@
+"""The input of an analysis as lazy blocks, and the tasks that read units from them."""
+
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+
+from gccm_xr.engine import survey
+from gccm_xr.engine.survey import Census
+from gccm_xr.engine.tasks import constant, reduce, task
+from gccm_xr.engine.trend import Trend
+from gccm_xr.kernels.permutation import Permutation
+from gccm_xr.space.embedding import Embedding
+from gccm_xr.space.protocol import Space, Tile, Transform
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One map: a variable or a mask, at one position along its other dimensions."""
+
+    name: Hashable
+    at: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """The units where all of `layers` have a value, within `mask` if there is one."""
+
+    layers: tuple[Layer, ...]
+    mask: Layer | None
+    census: Census
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What to read at a unit: the state of one layer, and the values of some."""
+
+    embedded: Layer
+    embedding: Embedding
+    targets: tuple[Layer, ...]
+    transforms: Mapping[Layer, Transform]
+
+    @classmethod
+    def raw(cls, layer: Layer) -> "Reading":
+        """A layer's own values, as states of one component."""
+        return cls(layer, Embedding(E=1), (), {layer: Trend()})
+
+
+class Units(NamedTuple):
+    ranks: np.ndarray  # in their domain
+    ids: np.ndarray  # in the map
+    states: np.ndarray  # (unit, lag)
+    values: np.ndarray  # (unit, target)
+
+    def take(self, which: Any) -> "Units":
+        return Units(*(array[which] for array in self))
+
+
+def read_units(
+    tile: Tile,
+    blocks: list[np.ndarray],
+    cells: np.ndarray,
+    ranks: np.ndarray | None,
+    *,
+    first: int,
+    embedding: Embedding,
+    transforms: Sequence[Transform],
+) -> Units:
+    """Read those of the ascending `ranks`, or all, that fall among `cells`, ranked from `first`."""
+    if ranks is None:
+        ranks = np.arange(first, first + len(cells))
+    else:
+        ranks = ranks[slice(*np.searchsorted(ranks, [first, first + len(cells)]))].copy()
+        cells = cells[ranks - first]
+    covariates = tile.covariates(cells)
+    values = np.empty((len(cells), len(blocks) - 1))
+    for column, (block, transform) in enumerate(zip(blocks[1:], transforms[1:], strict=True)):
+        values[:, column] = transform(tile.values(block)[cells], covariates)
+    states = tile.states(blocks[0], cells, embedding, transforms[0])
+    return Units(ranks, tile.units(cells), states, values)
+
+
+def _sample_ranks(n: int, size: int, seed: int, stream: int) -> np.ndarray:
+    return np.sort(Permutation(n, seed, stream).drawn(size, 0, n)[0])
+
+
+def _join(parts: list[Units]) -> Units:
+    units = Units(*map(np.concatenate, zip(*parts, strict=True)))
+    return units.take(np.argsort(units.ids, kind="stable"))
+
+
+def _mask_from_block(tile: Tile, block: np.ndarray, *, name: Any) -> np.ndarray:
+    values = tile.values(block)
+    stray = values[(values != 0) & (values != 1) & (values == values)]
+    if stray.size:
+        raise ValueError(
+            f"{name[-1]} must be a boolean mask, but holds {stray[0]:g}; "
+            "make one with a comparison or .notnull()"
+        )
+    return values == 1
+
+
+def _mask_from_units(tile: Tile, units: np.ndarray) -> np.ndarray:
+    mask = np.zeros(tile.size, bool)
+    mask[tile.cells(units)] = True
+    return mask
+
+
+class Atlas:
+    """Layers by tile. A source is an arranged variable or, for a mask, an array of units."""
+
+    def __init__(
+        self, space: Space, sources: Mapping[Hashable, da.Array | np.ndarray], halo: int = 0
+    ) -> None:
+        self.space, self.sources, self.halo = space, sources, halo
+        self._blocks: dict[Layer, list[Delayed]] = {}
+        self._masks: dict[Layer | None, Sequence[Delayed | None]] = {
+            None: [None] * len(space.tiles)
+        }
+        self._cells: dict[Hashable, list[Delayed]] = {}
+
+    def with_halo(self, halo: int) -> "Atlas":
+        return Atlas(self.space, self.sources, halo)
+
+    def array(self, layer: Layer) -> da.Array:
+        source = self.sources[layer.name]
+        return source[layer.at] if layer.at else source
+
+    def blocks(self, layers: Sequence[Layer]) -> list[list[Delayed]]:
+        """By tile, a block of each layer."""
+        for layer in layers:
+            if layer not in self._blocks:
+                self._blocks[layer] = self.space.blocks(self.array(layer), self.halo)
+        return [list(row) for row in zip(*(self._blocks[layer] for layer in layers), strict=True)]
+
+    def _mask(self, layer: Layer | None) -> Sequence[Delayed | None]:
+        if layer is not None and layer not in self._masks:
+            source, tiles = self.sources[layer.name], self.space.tiles
+            if isinstance(source, np.ndarray):
+                units = constant(source)
+                self._masks[layer] = [task(_mask_from_units, tile, units) for tile in tiles]
+            else:
+                blocks = zip(tiles, self.space.blocks(self.array(layer), 0), strict=True)
+                self._masks[layer] = [task(_mask_from_block, *b, name=layer.name) for b in blocks]
+        return self._masks[layer]
+
+    def profile(self, layer: Layer) -> Delayed:
+        blocks = zip(self.space.tiles, self.blocks([layer]), strict=True)
+        return reduce(survey.merge_profiles, [task(survey.profile, t, *b) for t, b in blocks])
+
+    def overlap(self, layers: Sequence[Layer], masks: Sequence[Layer | None]) -> Delayed:
+        rows = zip(self.space.tiles, self.blocks(layers), *map(self._mask, masks), strict=True)
+        parts = [task(survey.overlap, tile, blocks, masks) for tile, blocks, *masks in rows]
+        return reduce(survey.merge_overlaps, parts)
+
+    def inputs(self, domain: Domain, reading: Reading) -> list[tuple[tuple, dict[str, Any]]]:
+        """For each tile with units in the domain, the arguments of `read_units` but `ranks`."""
+        tiles, census = self.space.tiles, domain.census
+        key = frozenset(domain.layers), domain.mask
+        if key not in self._cells:
+            rows = zip(tiles, self.blocks(domain.layers), self._mask(domain.mask), strict=True)
+            self._cells[key] = [task(survey.valid_cells, *row) for row in rows]
+        layers = (reading.embedded, *reading.targets)
+        fixed = {
+            "embedding": reading.embedding,
+            "transforms": [reading.transforms[layer] for layer in layers],
+        }
+        inputs = zip(tiles, self.blocks(layers), self._cells[key], strict=True)
+        firsts = (np.cumsum(census.counts) - census.counts).tolist()
+        arguments = zip(inputs, ({"first": first, **fixed} for first in firsts), strict=True)
+        return list(itertools.compress(arguments, census.counts))
+
+    def gather(self, domain: Domain, reading: Reading, ranks: Delayed | None = None) -> Delayed:
+        """The `Units` of a domain with the given ascending ranks, or all, in unit order."""
+        inputs = self.inputs(domain, reading)
+        parts = [task(read_units, *lazy, ranks, **fixed) for lazy, fixed in inputs]
+        return parts[0] if len(parts) == 1 else task(_join, parts)
+
+    def sample(
+        self, domain: Domain, reading: Reading, most: int, seed: int, stream: int
+    ) -> Delayed:
+        """The `Units` of a domain, or a seeded sample of `most` where it has more."""
+        n = domain.census.n
+        ranks = task(_sample_ranks, n, most, seed, stream) if most < n else None
+        return self.gather(domain, reading, ranks)

@@ -1,0 +1,47 @@
+"""Centred sums of squares and products, which merge across tiles without losing digits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gccm_xr.kernels.moments import correlation
+
+
+@dataclass(frozen=True)
+class Scatter:
+    n: int
+    mean: np.ndarray
+    products: np.ndarray
+
+    @classmethod
+    def of(cls, columns: Sequence[np.ndarray]) -> "Scatter":
+        n = len(columns[0])
+        mean = np.array([column.sum() / max(n, 1) for column in columns])
+        centred = [column - centre for column, centre in zip(columns, mean, strict=True)]
+        products = np.empty((len(columns), len(columns)))
+        for i, j in zip(*np.triu_indices(len(columns)), strict=True):
+            products[i, j] = products[j, i] = np.einsum("i,i", centred[i], centred[j])
+        return cls(n, mean, products)
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        n, gap = self.n + other.n, other.mean - self.mean
+        share = other.n / max(n, 1)
+        products = self.products + other.products + np.outer(gap, gap) * self.n * share
+        return Scatter(n, self.mean + gap * share, products)
+
+    def slopes(self) -> np.ndarray:
+        """Least-squares slopes of the first column on the others."""
+        scale = np.sqrt(np.diag(self.products)[1:])
+        scale[scale == 0] = 1
+        design = self.products[1:, 1:] / np.outer(scale, scale)
+        return np.linalg.lstsq(design, self.products[1:, 0] / scale, rcond=1e-12)[0] / scale
+
+    def unexplained(self) -> float:
+        """The first column's sum of squares about that fit."""
+        return float(self.products[0, 0] - self.slopes() @ self.products[1:, 0])
+
+    def pearson(self) -> float:
+        """The correlation of the first two columns."""
+        (aa, ab), (_, bb) = self.products[:2, :2]
+        return float(correlation(np.array([self.n, 0, 0, aa, bb, ab])))

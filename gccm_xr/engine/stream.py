@@ -1,0 +1,61 @@
+"""Libraries too large for one task: each tile is searched alone, and the nearest are merged."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gccm_xr.engine.atlas import read_units
+from gccm_xr.engine.search import Library, Rule
+from gccm_xr.kernels import lanes, tree
+from gccm_xr.kernels.merge import merge_keys, renumber_used
+from gccm_xr.kernels.pool import Packets
+from gccm_xr.space.protocol import Tile
+
+
+class Nearest(NamedTuple):
+    """The nearest units found so far, with the only units that they refer to, in unit order."""
+
+    keys: np.ndarray  # (library, packet, k, lane)
+    ids: np.ndarray
+    values: np.ndarray
+
+
+def _pruned(keys: np.ndarray, ids: np.ndarray, values: np.ndarray) -> Nearest:
+    used = renumber_used(keys, len(ids))
+    return Nearest(keys, ids[used], values[used])
+
+
+def merge(parts: list[Nearest]) -> Nearest:
+    ids = np.concatenate([part.ids for part in parts])
+    order = np.argsort(ids, kind="stable")
+    positions = np.empty_like(order)
+    positions[order] = np.arange(len(order))
+    keys = lanes.empty(*parts[0].keys.shape[:-1], dtype=np.int64)
+    bounds = np.cumsum([len(part.ids) for part in parts[:-1]], dtype=int)
+    merge_keys([part.keys for part in parts], np.split(positions, bounds), keys)
+    return _pruned(keys, ids[order], np.concatenate([part.values for part in parts])[order])
+
+
+def search_tile(
+    tile: Tile,
+    blocks: list[np.ndarray],
+    cells: np.ndarray,
+    packets: Packets,
+    rule: Rule,
+    *,
+    planters: Sequence[Callable[[Library], tree.Forest]],
+    capacity: int,
+    first: int,
+    **reading: Any,
+) -> Nearest:
+    """The nearest in one tile, for the libraries of each planter in turn."""
+    found: list[Nearest] = []
+    for start in range(0, len(cells), capacity):
+        part = cells[start : start + capacity]
+        units = read_units(tile, blocks, part, None, first=first + start, **reading)
+        library = Library(units, rule.zone.width)
+        keys = np.concatenate([tree.search(plant(library), packets, *rule) for plant in planters])
+        nearest = _pruned(keys, library.ids, library.values)
+        found = [merge([*found, nearest]) if found else nearest]
+    return found[0]

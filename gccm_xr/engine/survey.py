@@ -1,0 +1,127 @@
+"""The first pass over the data: everything that validation, detrending and sampling need."""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from gccm_xr.engine.scatter import Scatter
+from gccm_xr.space.protocol import Tile
+
+_COMMON_VALUES = 64
+
+
+def _chain(digests: Sequence[bytes]) -> bytes:
+    return hashlib.sha256(b"".join(digests)).digest()
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One variable's finite values."""
+
+    scatter: Scatter  # of the value and the coordinates
+    extremes: np.ndarray  # the two lowest and the two highest distinct values
+    medians: np.ndarray  # by tile
+    common: Counter[float]  # counts of each tile's most frequent values
+    digest: bytes
+
+    @property
+    def tied_share(self) -> float:
+        return max(self.common.values(), default=0) / max(self.scatter.n, 1)
+
+    @property
+    def centre(self) -> float:
+        """A central value of the data; subtracting it keeps whole numbers whole."""
+        return float(np.sort(self.medians)[len(self.medians) // 2])
+
+    @property
+    def scale(self) -> float:
+        """A power of two that brings the range to about 1, and so rounds nothing."""
+        return math.ldexp(1.0, -math.frexp(self.extremes[-1] - self.extremes[0])[1])
+
+
+def _ends(distinct: np.ndarray) -> np.ndarray:
+    return np.unique(np.r_[distinct[:2], distinct[-2:]])
+
+
+def profile(tile: Tile, block: np.ndarray) -> Profile:
+    values = tile.values(block)
+    cells = np.flatnonzero(values == values)
+    finite = values[cells]
+    ordered = np.sort(finite)
+    # Any value that fills a 64th of the tile turns up among these evenly spaced ones.
+    probes = np.unique(ordered[:: len(ordered) // _COMMON_VALUES or 1])
+    counts = np.searchsorted(ordered, probes, "right") - np.searchsorted(ordered, probes)
+    second = np.searchsorted(ordered, ordered[:1], "right").clip(max=len(ordered) - 1)
+    second_last = (np.searchsorted(ordered, ordered[-1:]) - 1).clip(min=0)
+    return Profile(
+        Scatter.of([finite, *tile.covariates(cells)[:2]]),
+        np.unique(np.r_[ordered[:1], ordered[second], ordered[second_last], ordered[-1:]]),
+        ordered[len(ordered) // 2 :][:1].copy(),
+        Counter(dict(zip(probes[counts > 1].tolist(), counts[counts > 1].tolist(), strict=True))),
+        hashlib.sha256(values.data).digest(),
+    )
+
+
+def merge_profiles(parts: list[Profile]) -> Profile:
+    common = reduce(add, (part.common for part in parts))
+    return Profile(
+        reduce(add, (part.scatter for part in parts)),
+        _ends(np.unique(np.concatenate([part.extremes for part in parts]))),
+        np.concatenate([part.medians for part in parts]),
+        Counter(dict(common.most_common(4 * _COMMON_VALUES))),
+        _chain([part.digest for part in parts]),
+    )
+
+
+def valid_cells(tile: Tile, blocks: Sequence[np.ndarray], mask: np.ndarray | None) -> np.ndarray:
+    """The cells where every block has a value, and the mask, if any, is true."""
+    valid = reduce(np.logical_and, (np.isfinite(tile.values(block)) for block in blocks))
+    return np.flatnonzero(valid if mask is None else valid & mask)
+
+
+@dataclass(frozen=True)
+class Census:
+    """A set of units. Their ranks count through the tiles in turn."""
+
+    counts: np.ndarray  # by tile
+    digest: bytes
+
+    @property
+    def n(self) -> int:
+        return int(self.counts.sum())
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The units that some variables share."""
+
+    scatter: Scatter  # of their values there
+    censuses: tuple[Census, ...]  # one for each mask asked about
+
+
+def overlap(tile: Tile, blocks: list[np.ndarray], masks: list[np.ndarray | None]) -> Overlap:
+    def census(cells: np.ndarray) -> Census:
+        member = np.zeros(cells.max(initial=0) + 1, bool)
+        member[cells] = True
+        return Census(np.array([len(cells)]), hashlib.sha256(np.packbits(member).data).digest())
+
+    shared = valid_cells(tile, blocks, None)
+    whole = census(shared)
+    return Overlap(
+        Scatter.of([tile.values(block)[shared] for block in blocks]),
+        tuple(whole if mask is None else census(shared[mask[shared]]) for mask in masks),
+    )
+
+
+def merge_overlaps(parts: list[Overlap]) -> Overlap:
+    censuses = [
+        Census(np.concatenate([c.counts for c in same]), _chain([c.digest for c in same]))
+        for same in zip(*(part.censuses for part in parts), strict=True)
+    ]
+    return Overlap(reduce(add, (part.scatter for part in parts)), tuple(censuses))

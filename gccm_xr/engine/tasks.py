@@ -1,0 +1,113 @@
+"""Building and running Dask tasks: on threads, or on the active `distributed` client."""
+
+import logging
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import dask
+from dask.base import get_scheduler
+from dask.callbacks import Callback
+from dask.delayed import Delayed, delayed
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+Key = TypeVar("Key", bound=Hashable)
+log = logging.getLogger("gccm_xr")
+_FAN_IN = 4
+_QUIET_SECONDS = 1.0
+_thread_pools = cache(ThreadpoolController)
+
+
+def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delayed:
+    """A call whose `inputs` may hold other tasks, and whose `constants` Dask leaves alone."""
+    name = function.__name__.lstrip("_")
+    return delayed(partial(function, **constants), name=name, pure=False)(*inputs)
+
+
+def _constant(value: Any) -> Any:
+    return value
+
+
+def constant(value: Any) -> Delayed:
+    """A value that many tasks share, and that travels once to each worker."""
+    return task(_constant, value=value)
+
+
+def reduce(combine: Callable[[list[Any]], Any], parts: Sequence[Delayed]) -> Delayed:
+    """Combine in a tree of fixed shape, so that sums do not depend on the scheduler."""
+    while len(parts) > 1:
+        groups = range(0, len(parts), _FAN_IN)
+        parts = [task(combine, list(parts[start : start + _FAN_IN])) for start in groups]
+    return parts[0]
+
+
+def keep(*collections: Any) -> tuple[Any, ...]:
+    """Hold small inputs where the tasks run, so that they are read and sent only once."""
+    with warnings.catch_warnings():
+        # Scattering would avoid this warning, but scattered data dies with its worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return dask.persist(*collections)
+
+
+def _tick(result: Any) -> None:
+    """Depend on a step, to tell that it is done without fetching or holding its result."""
+
+
+def run(
+    label: str,
+    tasks: Mapping[Key, Delayed],
+    progress: bool,
+    steps: Sequence[Delayed] = (),
+    on_result: Callable[[Key, Any], None] | None = None,
+) -> dict[Key, Any]:
+    """Compute tasks in one graph, calling `on_result` as each ends. `steps` refine the progress."""
+    if not tasks:
+        return {}
+    wanted = [*tasks.values(), *(task(_tick, step) for step in steps)]
+    names = {item.key: name for name, item in tasks.items()}
+    waiting = {item.key for item in wanted}
+    results: dict[Key, Any] = {}
+    log.info("%s: started", label)
+    bar = tqdm(
+        desc=label, total=len(wanted), disable=not progress, delay=_QUIET_SECONDS, leave=False
+    )
+
+    def finish(key: Hashable, result: Any, *_: Any) -> None:
+        if key not in waiting:
+            return
+        waiting.remove(key)
+        if key in names:
+            results[names[key]] = result
+            if on_result:
+                on_result(names[key], result)
+        bar.update()
+        done = len(wanted) - len(waiting)
+        if done * 10 // len(wanted) > (done - 1) * 10 // len(wanted) and len(wanted) >= 10:
+            log.info("%s: %d%%", label, 100 * done // len(wanted))
+
+    client = getattr(get_scheduler(), "__self__", None)
+    with bar:
+        if hasattr(client, "scheduler_info"):
+            _run_on_cluster(client, wanted, finish)
+        else:
+            # Callbacks that are passed in, not registered, leave other threads' graphs alone.
+            callbacks = [*Callback.active, (None, None, None, finish, None)]
+            with _thread_pools().limit(limits=1, user_api="blas"):  # Dask owns the parallelism
+                dask.compute(*wanted, optimize_graph=False, callbacks=callbacks)
+    return {name: results[name] for name in tasks}
+
+
+def _run_on_cluster(client: Any, wanted: list[Delayed], finish: Callable[..., None]) -> None:
+    from distributed import as_completed
+
+    futures = client.compute(wanted, optimize_graph=False)
+    keys = {future.key: item.key for future, item in zip(futures, wanted, strict=True)}
+    try:
+        for batch in as_completed(futures, loop=client.loop).batches():
+            for future, result in zip(batch, client.gather(batch), strict=True):
+                finish(keys[future.key], result)
+                future.release()
+    finally:
+        client.cancel(futures)

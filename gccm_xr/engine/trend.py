@@ -1,0 +1,39 @@
+"""The affine map from a variable's values to those that are embedded and predicted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gccm_xr.engine.scatter import Scatter
+
+
+class Trend:
+    """(value - level - slopes . (covariates - origin)) x scale."""
+
+    def __init__(
+        self,
+        level: float = 0.0,
+        scale: float = 1.0,
+        slopes: Sequence[float] = (),
+        origin: Sequence[float] = (),
+    ) -> None:
+        self.level, self.scale, self.slopes, self.origin = level, scale, slopes, origin
+
+    @classmethod
+    def fit(cls, scatter: Scatter, scale: float = 1.0) -> "Trend":
+        """Residuals of the first column from its regression on the others."""
+        return cls(scatter.mean[0], scale, scatter.slopes().tolist(), scatter.mean[1:].tolist())
+
+    @property
+    def sloped(self) -> bool:
+        return len(self.slopes) > 0
+
+    def __call__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> np.ndarray:
+        residuals = values - self.level
+        for covariate, slope, origin in zip(covariates, self.slopes, self.origin, strict=False):
+            residuals -= slope * (covariate - origin)
+        residuals *= self.scale
+        return residuals
+
+    def undo(self, residuals: np.ndarray, covariates: Sequence[np.ndarray]) -> np.ndarray:
+        return (residuals - self(np.zeros_like(residuals), covariates)) / self.scale

@@ -1,0 +1,22 @@
+"""Detrended normal scores: what the link test sees of a variable."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtri
+
+from gccm_xr.engine.scatter import Scatter
+from gccm_xr.engine.trend import Trend
+
+
+class Scores:
+    """Fitted to a sample, and applied to any value by interpolating the sample's quantiles."""
+
+    def __init__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> None:
+        self._levels, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+        self._scores = ndtri((np.cumsum(counts) - counts / 2) / len(values))
+        self.of_sample = self._scores[inverse]
+        self.trend = Trend.fit(Scatter.of([self.of_sample, *covariates]))
+
+    def __call__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> np.ndarray:
+        return self.trend(np.interp(values, self._levels, self._scores), covariates)

@@ -1,0 +1,205 @@
+"""Rasters: cells in row-major order from the north-west corner."""
+
+import itertools
+import math
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.delayed import Delayed, delayed
+
+from gccm_xr.kernels.exclusion import Zone
+from gccm_xr.kernels.rings import offset_means
+from gccm_xr.space.axes import axis_order, spatial_dims
+from gccm_xr.space.embedding import Embedding
+from gccm_xr.space.protocol import Transform, as_block, checked_positions, lazy, too_deep
+
+# Tiles fix the order of sums and of random draws, so their size is part of the method.
+TILE_SIDE = 1024
+MAX_RING = 500  # a halo must fit in the next tile, which has at least half a side
+
+
+class GridTile:
+    def __init__(self, top: int, left: int, rows: int, columns: int, width: int) -> None:
+        self.top, self.left, self.rows, self.columns, self.width = top, left, rows, columns, width
+        self.size = rows * columns
+
+    def pad(self, chunk: np.ndarray, halo: int) -> np.ndarray:
+        """Complete with NaN the halo of a chunk that has one only towards other tiles."""
+        before = [halo if start == 0 else 0 for start in (self.top, self.left)]
+        after = np.array([self.rows, self.columns]) + 2 * halo - chunk.shape - before
+        return np.pad(as_block(chunk), np.c_[before, after], constant_values=np.nan)
+
+    def _halo(self, block: np.ndarray) -> int:
+        return (len(block) - self.rows) // 2
+
+    def values(self, block: np.ndarray) -> np.ndarray:
+        halo = self._halo(block)
+        return block[halo : halo + self.rows, halo : halo + self.columns].ravel()
+
+    def units(self, cells: np.ndarray) -> np.ndarray:
+        skipped = cells // self.columns * (self.width - self.columns)
+        return cells + skipped + (self.top * self.width + self.left)
+
+    def cells(self, units: np.ndarray) -> np.ndarray:
+        row, column = np.divmod(units, self.width)
+        row, column = row - self.top, column - self.left
+        inside = (row >= 0) & (row < self.rows) & (column >= 0) & (column < self.columns)
+        return (row * self.columns + column)[inside]
+
+    def covariates(self, cells: np.ndarray) -> Sequence[np.ndarray]:
+        row = cells // self.columns
+        return cells - row * self.columns + float(self.left), row + float(self.top)
+
+    def states(
+        self, block: np.ndarray, cells: np.ndarray, embedding: Embedding, transform: Transform
+    ) -> np.ndarray:
+        halo, stride = self._halo(block), block.shape[1]
+        down, across = np.concatenate(embedding.rings).T
+        offsets = down * stride + across
+        centres = cells + cells // self.columns * (2 * halo) + halo * (stride + 1)
+        if 2 * len(cells) * len(offsets) < block.size:  # transform only the cells that are read
+            x, y = self.covariates(cells[:, None])
+            values = transform(block.ravel()[centres[:, None] + offsets], (x + across, y + down))
+            centres, offsets = np.arange(len(cells)) * len(offsets), np.arange(len(offsets))
+        else:
+            x = np.arange(stride) + float(self.left - halo)
+            y = np.arange(len(block))[:, None] + float(self.top - halo)
+            values = transform(block, (x, y))
+        sizes = [1] * len(offsets) if embedding.stack else map(len, embedding.rings)
+        return offset_means(values.ravel(), centres, offsets, np.cumsum([0, *sizes]))
+
+
+def _cut(length: int) -> tuple[int, ...]:
+    parts = -(-length // TILE_SIDE)
+    return tuple(length // parts + (part < length % parts) for part in range(parts))
+
+
+def _embed_chunk(
+    chunk: np.ndarray,
+    transform: Transform,
+    *,
+    tiles: np.ndarray,
+    embedding: Embedding,
+    block_id: tuple[int, ...],
+) -> np.ndarray:
+    tile = tiles[block_id[:2]]
+    cells = np.arange(tile.size)
+    states = tile.states(tile.pad(chunk, embedding.reach), cells, embedding, transform)
+    return states.reshape(tile.rows, tile.columns, -1)
+
+
+class Grid:
+    """See `Space`."""
+
+    located = True
+    regular = True
+
+    def __init__(self, ds: xr.Dataset) -> None:
+        y, x = spatial_dims(ds)
+        self.dims: tuple[Hashable, ...] = (y, x)
+        self._order = axis_order(ds, y, descending=True), axis_order(ds, x, descending=False)
+        self.shape: tuple[int, ...] = (ds.sizes[y], ds.sizes[x])
+        if not math.prod(self.shape):
+            raise ValueError(f"the raster is empty: {y!r} and {x!r} have sizes {self.shape}")
+        self._chunks = tuple(map(_cut, self.shape))
+        spans = [
+            zip(np.cumsum([0, *sizes]).tolist(), sizes, strict=False) for sizes in self._chunks
+        ]
+        self.tiles: list[Any] = [
+            GridTile(top, left, rows, columns, self.shape[1])
+            for (top, rows), (left, columns) in itertools.product(*spans)
+        ]
+
+    def chunk(self, array: xr.DataArray) -> xr.DataArray:
+        chunks: dict[Hashable, Any] = dict.fromkeys(array.dims, 1)
+        for dim, sizes, order in zip(self.dims, self._chunks, self._order, strict=True):
+            chunks[dim] = sizes[order] if isinstance(order, slice) else sizes
+        return lazy(array, chunks)
+
+    def arrange(self, array: xr.DataArray) -> da.Array:
+        data = array.variable.transpose(..., *self.dims).data
+        rows, columns = self._order
+        return data[..., rows, :][..., columns].rechunk((*[1] * (data.ndim - 2), *self._chunks))
+
+    def _overlap(self, layer: da.Array, halo: int) -> da.Array:
+        depth = {axis: halo if count > 1 else 0 for axis, count in enumerate(layer.numblocks)}
+        if not any(depth.values()):
+            return layer
+        return da.overlap.overlap(layer, depth, "none", allow_rechunk=False)
+
+    def blocks(self, layer: da.Array, halo: int) -> list[Delayed]:
+        chunks = self._overlap(layer, halo).to_delayed().ravel()
+        return [delayed(t.pad)(chunk, halo) for t, chunk in zip(self.tiles, chunks, strict=True)]
+
+    def embed(
+        self, layer: da.Array, embedding: Embedding, transform: Transform | Delayed
+    ) -> da.Array:
+        tiles = np.array(self.tiles).reshape(layer.numblocks)
+        return self._overlap(layer, embedding.reach).map_blocks(
+            partial(_embed_chunk, tiles=tiles, embedding=embedding),
+            transform,
+            chunks=(*self._chunks, len(embedding.lag_orders)),
+            new_axis=2,
+            meta=np.empty((0, 0, 0)),
+        )
+
+    def _canonical(self, axis: int) -> np.ndarray:
+        """The canonical place of each of the user's rows or columns."""
+        return np.argsort(np.arange(self.shape[axis])[self._order[axis]])
+
+    def restore(self, array: Any) -> Any:
+        for axis, order in enumerate(self._order):
+            back = order if isinstance(order, slice) else self._canonical(axis)
+            array = array[(slice(None),) * axis + (back,)]
+        return array
+
+    def units_at(self, positions: np.ndarray, argument: str) -> np.ndarray:
+        if positions.ndim == 1:
+            flat = checked_positions(positions, math.prod(self.shape), argument)
+            positions = np.column_stack(np.divmod(flat, self.shape[1]))
+        if positions.shape[1:] != (2,):
+            raise ValueError(
+                f"{argument} has shape {positions.shape}; give a boolean mask of shape "
+                f"{self.shape}, positions, or (row, column) pairs"
+            )
+        row, column = (
+            self._canonical(axis)[checked_positions(positions[:, axis], size, argument)]
+            for axis, size in enumerate(self.shape)
+        )
+        return row * self.shape[1] + column
+
+    def covariates(self, units: np.ndarray) -> Sequence[np.ndarray]:
+        return GridTile(0, 0, *self.shape[:2], self.shape[1]).covariates(units)
+
+    def zone(self, steps: int) -> Zone:
+        return Zone(steps, self.shape[1])
+
+    def largest_zone(self, steps: int) -> int:
+        return math.prod(min(2 * steps + 1, side) for side in self.shape)
+
+    def count_within(self, units: np.ndarray, centres: np.ndarray, steps: int) -> np.ndarray:
+        height, width = self.shape
+        row, column = np.divmod(centres, width)
+        west, east = np.maximum(column - steps, 0), np.minimum(column + steps + 1, width)
+        counts = np.zeros(len(centres), np.int64)
+        for down in range(-min(steps, height), min(steps, height) + 1):
+            start = (row + down) * width
+            counts += np.searchsorted(units, start + east) - np.searchsorted(units, start + west)
+        return counts
+
+    def check(self, embedding: Embedding, name: Hashable) -> None:
+        only = set(embedding.directions)
+        sides = self.shape[only <= {"E", "W"} : 1 if only <= {"N", "S"} else 2]
+        deepest = min(max(sides) - 1, MAX_RING)
+        if embedding.reach > deepest:
+            raise too_deep(embedding, name, deepest)
+
+    def describe(self) -> dict[str, Any]:
+        return {}
+
+    def digest(self) -> bytes:
+        return repr(self.shape).encode()

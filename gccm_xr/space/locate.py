@@ -1,0 +1,44 @@
+"""The one place that decides whether a Dataset is a raster or a table."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from gccm_xr.space.geometry import default_graph, read_layout
+from gccm_xr.space.graph import Graph
+from gccm_xr.space.grid import Grid
+from gccm_xr.space.protocol import Space
+
+MAX_ROWS = 10_000_000
+
+
+def locate(
+    ds: xr.Dataset,
+    names: Sequence[Hashable],
+    given_graph: Callable[[pd.Index], sparse.csr_array] | None,
+) -> Space:
+    """The space of the named variables; `given_graph` builds the user's graph from row ids."""
+    variables = ds[list(names)]
+    dims = list(variables.dims)
+    for dim in dims:
+        is_table = dim == "unit" or len(dims) == 1
+        if is_table and not 0 < ds.sizes[dim] <= MAX_ROWS:
+            raise ValueError(
+                f"the table has {ds.sizes[dim]:,} rows; it needs 1 to {MAX_ROWS:,}. "
+                "Put more points than that on a raster"
+            )
+        layout = read_layout(ds, dim)
+        if given_graph is not None and (is_table or layout is not None):
+            return Graph(dim, given_graph(ds.get_index(dim)), layout)
+        if layout is not None:
+            return Graph(dim, default_graph(layout), layout)
+        if is_table:
+            raise ValueError(
+                f"the table on {dim!r} has no geometry and no x/y or lon/lat columns; "
+                "add them, or give its neighbours as graph="
+            )
+    if given_graph is not None:
+        raise ValueError("graph applies to polygons and points; leave it out for a raster")
+    return Grid(variables)

@@ -1,0 +1,123 @@
+"""What the rest of the package may ask of a raster or a table."""
+
+import uuid
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Protocol
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.delayed import Delayed
+
+from gccm_xr.kernels.exclusion import Zone
+from gccm_xr.space.embedding import Embedding
+
+# Maps values, and the covariates of their units, to the values that are analysed.
+Transform = Callable[[np.ndarray, Sequence[np.ndarray]], np.ndarray]
+
+
+class Tile(Protocol):
+    """The part of a map that one task works on. Its cells are numbered in unit order.
+
+    A block is a tile's values as `Space.blocks` gives them: float64, with NaN for missing.
+    """
+
+    size: int
+
+    def values(self, block: np.ndarray) -> np.ndarray:
+        """The block by cell, without any halo."""
+
+    def units(self, cells: np.ndarray) -> np.ndarray:
+        """The cells' numbers in the whole map."""
+
+    def cells(self, units: np.ndarray) -> np.ndarray:
+        """The cells of those units that lie in this tile."""
+
+    def covariates(self, cells: np.ndarray) -> Sequence[np.ndarray]:
+        """See `Space.covariates`."""
+
+    def states(
+        self, block: np.ndarray, cells: np.ndarray, embedding: Embedding, transform: Transform
+    ) -> np.ndarray:
+        """The states of the cells, as (cell, lag)."""
+
+
+class Space(Protocol):
+    """Units, numbered from 0 in a canonical order, and cut into tiles that chunks do not affect."""
+
+    dims: tuple[Hashable, ...]
+    shape: tuple[int, ...]
+    located: bool  # whether units have coordinates
+    regular: bool  # whether units are evenly spaced
+    tiles: list[Any]  # each a Tile, or a Delayed one
+
+    def chunk(self, array: xr.DataArray) -> xr.DataArray:
+        """A variable backed by Dask: as it is, or else in chunks that match the tiles."""
+
+    def arrange(self, array: xr.DataArray) -> da.Array:
+        """A lazy variable with `dims` last, in canonical order, one chunk a tile and slice."""
+
+    def blocks(self, layer: da.Array, halo: int) -> list[Delayed]:
+        """A block for each tile, from one slice of an arranged variable."""
+
+    def embed(
+        self, layer: da.Array, embedding: Embedding, transform: Transform | Delayed
+    ) -> da.Array:
+        """The states of one slice of an arranged variable, with a last axis for the lag."""
+
+    def restore(self, array: Any) -> Any:
+        """Undo the canonical order on the leading axes of a NumPy or Dask array."""
+
+    def units_at(self, positions: np.ndarray, argument: str) -> np.ndarray:
+        """The units at positions that a user gave."""
+
+    def covariates(self, units: np.ndarray) -> Sequence[np.ndarray]:
+        """The two coordinates, if any; in a table, also the log of the unit's size."""
+
+    def zone(self, steps: int) -> Zone:
+        """The exclusion zone of that radius."""
+
+    def largest_zone(self, steps: int) -> int:
+        """A bound on the number of units within `steps` of any one."""
+
+    def count_within(self, units: np.ndarray, centres: np.ndarray, steps: int) -> np.ndarray:
+        """How many of `units` lie within `steps` of each centre."""
+
+    def check(self, embedding: Embedding, name: Hashable) -> None:
+        """Raise ValueError if this map cannot hold the embedding of a variable."""
+
+    def describe(self) -> dict[str, Any]:
+        """What a result records about the map."""
+
+    def digest(self) -> bytes:
+        """A fingerprint of everything here that can change a result."""
+
+
+def lazy(array: xr.DataArray, chunks: dict[Hashable, Any]) -> xr.DataArray:
+    if array.chunks is not None:
+        return array
+    # A random name spares Dask from hashing the data.
+    variable = array.variable.to_base_variable().chunk(chunks, name=f"map-{uuid.uuid4().hex}")
+    return array.copy(deep=False, data=variable.data)
+
+
+def as_block(values: np.ndarray) -> np.ndarray:
+    """A float64 copy in which every missing or infinite value is the same NaN."""
+    block = np.array(values, np.float64, order="C")
+    block[~np.isfinite(block)] = np.nan
+    return block
+
+
+def checked_positions(positions: np.ndarray, size: int, argument: str) -> np.ndarray:
+    outside = positions[(positions < 0) | (positions >= size)]
+    if outside.size:
+        raise ValueError(f"{argument} holds the position {outside[0]}; use 0 to {size - 1}")
+    return positions.astype(np.int64)
+
+
+def too_deep(embedding: Embedding, name: Hashable, deepest: int) -> ValueError:
+    return ValueError(
+        f"E={embedding.E} and tau={embedding.tau} need ring {embedding.reach} of {name!r}, but "
+        f"the limit on this map is ring {deepest}; lower E or tau "
+        f"(E up to {deepest + embedding.focal} with tau=1)"
+    )
