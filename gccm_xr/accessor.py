@@ -29,7 +29,8 @@ class GccmAccessor:
         cause, effect : name or list of names
             Every cause is paired with every effect; self-pairs and repeats are skipped.
         E, tau, k : int or mapping by embedded variable, default 3, 1, E + 2
-            Rings in a state, steps between them, and nearest neighbours.
+            Rings in a state, steps between them, and nearest neighbours. ``E="auto"`` takes the
+            best E of `tune`.
         focal : bool, default True
             Whether a state starts with the unit's own value.
         stack : bool, default False
@@ -109,6 +110,66 @@ class GccmAccessor:
         from gccm_xr.analyses.embed import embed
 
         return embed(self._ds, name, options)
+
+    def tune(self, name: Hashable, *, target: Hashable = None, **options: Any) -> xr.Dataset:
+        """Score combinations of E, tau and k by how well a variable's states predict.
+
+        Each combination with k >= E uses the full library. When a variable predicts itself, its
+        own value is left out of its state, so E starts at 2 under ``focal=True``.
+
+        Parameters
+        ----------
+        name : variable name
+            The variable to embed.
+        target : variable name, optional
+            The variable to predict; by default `name` itself.
+        E, tau, k : int or list, default 2 to 10 as far as the map allows, 1, and each E + 2
+        focal, stack, directions, metric, average_distance, detrend, exclusion, lib, pred, graph
+        seed, progress, preset
+            As for `xmap`. One exclusion radius serves every combination.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``rho``, ``mae`` and ``rmse`` on (``E``, ``tau``, ``k``), and ``best_E``,
+            ``best_tau`` and ``best_k``.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> gccm_xr.simulate.static().gccm.tune("effect", E=[2, 3], k=[4, 5, 6]).rho.shape
+        (2, 1, 3)
+        """
+        from gccm_xr.analyses.tune import tune
+
+        return tune(self._ds, name, target, options)
+
+    def predict(self, cause: Hashable, effect: Hashable, **options: Any) -> xr.Dataset:
+        """Map the cause as the effect's states predict it, from the full library.
+
+        Parameters
+        ----------
+        cause, effect : variable name
+        E, tau, k, focal, stack, directions, metric, average_distance, detrend, exclusion, lib
+        pred, graph, seed, progress, preset
+            As for `xmap`, except that every unit of `lib` is predicted by default.
+
+        Returns
+        -------
+        xarray.Dataset
+            On the input's coordinates and in the cause's units: ``observed``, ``predicted`` and
+            ``residual`` (observed - predicted), all less ``trend``, the plane that detrending
+            removed. ``rho``, ``mae`` and ``rmse`` score them.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> gccm_xr.simulate.static().gccm.predict("cause", "effect").residual.shape
+        (64, 64)
+        """
+        from gccm_xr.analyses.predict import predict
+
+        return predict(self._ds, cause, effect, options)
 
     def summary(self) -> pd.DataFrame:
         """Tabulate a result, with one row a link."""

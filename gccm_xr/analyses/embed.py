@@ -6,13 +6,13 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.graph_manipulation import clone
 
 from gccm_xr.analyses import screening
 from gccm_xr.analyses.settings import check_keywords
 from gccm_xr.analyses.study import Study
+from gccm_xr.analyses.tune import choose_dimensions
 from gccm_xr.engine.survey import Profile
-from gccm_xr.engine.tasks import task
+from gccm_xr.engine.tasks import apart, task
 from gccm_xr.engine.trend import Trend
 
 KEYWORDS = ("E", "tau", "focal", "stack", "directions", "detrend", "graph", "preset")
@@ -28,6 +28,8 @@ def _trend(
 def embed(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) -> xr.DataArray:
     check_keywords("embed", options, KEYWORDS)
     study = Study(ds, [name], options)
+    if study.settings.is_auto(name):
+        choose_dimensions(study, {name: study.survey({(name,): 0})[name,]})
     space, array, detrend = study.space, study.arrays[name], study.settings.detrend
     embedding = study.settings.embedding(name)
     study.check(embedding, name)
@@ -36,8 +38,8 @@ def embed(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) -> xr.Data
         layer = study.layer(name, at)
         trend: Any = Trend()
         if detrend:
-            # A clone reads the source again, where the original would hold it until the fit ends.
-            profile = clone(study.atlas.profile(layer))
+            # Sharing the source's chunks would hold all of them until the fit ends.
+            profile = apart(study.atlas.profile(layer))
             trend = task(_trend, profile, name=name, attrs=array.attrs, detrend=detrend)
         return space.restore(space.embed(study.atlas.array(layer), embedding, trend))
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gccm_xr._version import __version__
 from gccm_xr.analyses import screening
 from gccm_xr.analyses.searches import Answer
 from gccm_xr.analyses.study import Case, Study
@@ -17,7 +16,6 @@ from gccm_xr.inference.asymmetry import asymmetry_interval
 from gccm_xr.inference.blocks import skill
 from gccm_xr.inference.nominal import nominal_interval, nominal_p
 from gccm_xr.inference.verdict import ALPHA, NO_LINK, Verdict
-from gccm_xr.io.store import FORMAT
 
 _DESCRIPTIONS = {
     "rho": "cross-map skill: mean over the libraries of a size",
@@ -65,17 +63,6 @@ class Link:
     answer: Answer | None
     reverse: Answer | None
     verdict: Verdict | None
-
-
-def provenance(analysis: str, study: Study, **used: Any) -> dict[str, Any]:
-    """A result's attributes."""
-    return {
-        "analysis": analysis,
-        "settings": study.settings.as_json(**used),
-        "fingerprint": study.fingerprint,
-        "gccm_xr_version": __version__,
-        "gccm_xr_format": FORMAT,
-    }
 
 
 def _curve(answer: Answer | None, rho_full: float, sampling: Sampling) -> dict[str, np.ndarray]:

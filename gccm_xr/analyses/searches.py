@@ -16,6 +16,7 @@ from gccm_xr.engine.libraries import PRED_STREAM, Sampling
 from gccm_xr.engine.plan import Outcome, Piece
 from gccm_xr.engine.search import Queries, Search
 from gccm_xr.engine.tasks import run, task
+from gccm_xr.inference.blocks import skill
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.protocol import Space
@@ -44,11 +45,19 @@ class Answer:
     predicted: np.ndarray
     rho: list[np.ndarray]  # by size, for each library; empty where that is the full library
 
+    def scores(self, scale: float) -> dict[str, float]:
+        """The full library's skill, with errors in the units of a target that was so scaled."""
+        errors = np.abs(self.observed - self.predicted)[np.isfinite(self.predicted)] / scale
+        errors = errors if len(errors) >= 3 else np.array([np.nan])
+        rho = skill(self.predicted, self.observed)
+        return {"rho": rho, "mae": errors.mean(), "rmse": np.sqrt(np.mean(errors**2))}
+
     @classmethod
-    def of(cls, search: Search, outcome: Outcome, column: int) -> "Answer":
-        observed, predicted = outcome.observed[:, column], outcome.predicted[:, column]
+    def of(cls, request: Request, search: Search, outcome: Outcome) -> "Answer":
+        column = search.reading.targets.index(request.case.layers[request.target])
+        predicted = outcome.predicted[:, search.ks.index(request.k), column]
         rho = [by_library[:, column] for by_library in outcome.rho]
-        return cls(search.exclusion, outcome.ids, observed, predicted, rho)
+        return cls(search.exclusion, outcome.ids, outcome.observed[:, column], predicted, rho)
 
 
 def kept_share(space: Space, units: np.ndarray, steps: int) -> float:
@@ -58,20 +67,27 @@ def kept_share(space: Space, units: np.ndarray, steps: int) -> float:
 
 
 class Searches:
-    """Requests with the same states and units share a search, and differ only in their target."""
+    """Requests share a reading if they differ only in E, k or target, and a search if not in E."""
 
     def __init__(
         self, study: Study, requests: Sequence[Request], sampling: Sampling | None, halo: int = 0
     ) -> None:
         self._study, self._sampling = study, sampling
-        groups: dict[Hashable, list[Request]] = {}
+        families: dict[Hashable, dict[Hashable, list[Request]]] = {}
         for request in dict.fromkeys(requests):
             case = request.case
-            states = case.layers[request.embedded], request.embedding, request.k
-            units = case.lib.census.digest, case.pred.census.digest
-            groups.setdefault((states, units, self._radius(request)), []).append(request)
-        self._groups = list(groups.values())
-        self._searches = [self._search(group) for group in self._groups]
+            states = case.layers[request.embedded], replace(request.embedding, E=1)
+            family = families.setdefault(
+                (states, case.lib.census.digest, case.pred.census.digest), {}
+            )
+            search = request.embedding.E, request.k if sampling else None, self._radius(request)
+            family.setdefault(search, []).append(request)
+        self._groups: list[list[Request]] = []
+        self._searches: list[Search] = []
+        for family in families.values():
+            reading = self._reading([request for group in family.values() for request in group])
+            self._groups += family.values()
+            self._searches += [self._search(reading, group) for group in family.values()]
         check_work(self._searches, sampling)
         self.atlas = study.atlas.with_halo(max(halo, *(r.embedding.reach for r in requests)))
         self._queries: list[Queries] = []
@@ -80,19 +96,23 @@ class Searches:
         wanted = self._study.settings.exclusion
         return 2 * request.reach + 2 if wanted == "auto" else wanted
 
-    def _search(self, group: list[Request]) -> Search:
-        first, settings = group[0], self._study.settings
-        embedded = first.case.layers[first.embedded]
-        targets = tuple(request.case.layers[request.target] for request in group)
+    def _reading(self, family: list[Request]) -> Reading:
+        widest = max(family, key=lambda request: request.embedding.E)
+        embedded = widest.case.layers[widest.embedded]
+        targets = tuple(dict.fromkeys(request.case.layers[request.target] for request in family))
         trends = {layer: self._study.trend(layer) for layer in (embedded, *targets)}
+        return Reading(embedded, widest.embedding, targets, trends)
+
+    def _search(self, reading: Reading, group: list[Request]) -> Search:
+        first, settings = group[0], self._study.settings
         manhattan = settings.metric == "manhattan"
         n_pred = first.case.pred.census.n
         return Search(
-            Reading(embedded, first.embedding, targets, trends),
+            reading,
             first.case.lib,
             first.case.pred,
             min(n_pred, settings.most_predicted or n_pred),
-            first.k,
+            tuple(sorted({request.k for request in group})),
             Metric(first.embedding.groups, manhattan, settings.average_distance),
             self._radius(first),
         )
@@ -103,7 +123,7 @@ class Searches:
         tasks: dict[Any, Delayed] = dict(also or {})
         for search in self._searches:
             sample = search.pred, search.reading, search.n_pred, settings.seed, PRED_STREAM
-            tasks[search] = task(Queries, self.atlas.sample(*sample), width=space.zone(0).width)
+            tasks[search] = task(Queries, self.atlas.sample(*sample), search.rule(space))
             lib = search.lib
             if 2 * space.largest_zone(search.exclusion) > lib.census.n:
                 reading = Reading.raw(lib.layers[0])
@@ -139,14 +159,14 @@ class Searches:
 
     def answer(
         self, checkpoints: Checkpoints | None = None, also: Mapping[str, Piece] | None = None
-    ) -> dict[Request, Answer]:
+    ) -> dict[Request | None, Answer]:
         if not self._queries:
             self.read()
         progress = self._study.settings.progress
         work = self._searches, self._queries, self._sampling
         outcomes = cross_map(self.atlas, *work, progress, checkpoints, also)
         return {
-            request: Answer.of(search, outcome, column)
+            request: Answer.of(request, search, outcome)
             for group, search, outcome in zip(self._groups, self._searches, outcomes, strict=True)
-            for column, request in enumerate(group)
+            for request in group
         }

@@ -24,7 +24,8 @@ _LARGEST = 2**40
 _SPEDM = {"focal": False, "exclusion": 0, "detrend": True, "pred": "all"}
 _PRESETS = {"spedm": _SPEDM, "paper": _SPEDM | {"focal": True, "metric": "manhattan"}}
 # These say how a call runs, not what it computes.
-_RUNNING = ("progress", "store", "storage_options", "overwrite")
+_STORING = ("store", "storage_options", "overwrite")
+_RUNNING = ("progress", *_STORING)
 
 
 def suggestion(word: Any, known: Iterable[Any]) -> str:
@@ -56,6 +57,14 @@ def as_list(value: Any) -> list[Any]:
     """One item or several, as a list."""
     value = value.tolist() if isinstance(value, np.ndarray) else value
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def wholes(name: str, values: Any, most: int = _LARGEST) -> list[int]:
+    """One or several positive whole numbers, ascending and once each."""
+    given = values if isinstance(values, range) else as_list(values)
+    if not 0 < len(given) <= MAX_SIZES:
+        raise ValueError(f"{name} has {len(given):,} values; give 1 to {MAX_SIZES:,}")
+    return sorted({whole(name, value, 1, most) for value in given})
 
 
 def _is_word(value: Any, word: str) -> bool:
@@ -179,6 +188,9 @@ class Settings:
         value = getattr(self, keyword)
         return value.get(name, getattr(Settings, keyword)) if isinstance(value, dict) else value
 
+    def is_auto(self, name: Hashable) -> bool:
+        return bool(self.of_variable("E", name) == "auto")
+
     def embedding(self, name: Hashable) -> Embedding:
         E, tau = self.of_variable("E", name), self.of_variable("tau", name)
         return Embedding(E, tau, self.focal, self.stack, self.directions)
@@ -212,6 +224,8 @@ class Settings:
 
 
 KEYWORDS = tuple(item.name for item in fields(Settings))
+_CURVE = ("sampling", "lib_sizes", "samples", "stride_ratio", "surrogates", "bidirectional")
+FULL_LIBRARY_KEYWORDS = tuple(name for name in KEYWORDS if name not in (*_CURVE, *_STORING))
 
 
 def check_keywords(analysis: str, options: Iterable[str], known: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from gccm_xr._version import __version__
 from gccm_xr.analyses import inputs, screening
 from gccm_xr.analyses.settings import Settings
 from gccm_xr.engine.atlas import Atlas, Domain, Layer
@@ -18,6 +19,7 @@ from gccm_xr.engine.survey import Overlap, Profile
 from gccm_xr.engine.tasks import keep, run
 from gccm_xr.engine.trend import Trend
 from gccm_xr.io.graphs import read_graph
+from gccm_xr.io.store import FORMAT
 from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.locate import locate
 
@@ -107,13 +109,18 @@ class Study:
                 f"{MAX_LAGS:,}; lower E or tau, or pass stack=False"
             )
 
+    def reserve(self, names: Iterable[Hashable]) -> None:
+        """Refuse slice labels that would collide with a result's own names."""
+        if clash := {*self.extra, *self.slice_coords}.intersection(names):
+            raise ValueError(f"the result needs the name {clash.pop()!r}; rename it in the Dataset")
+
     def trend(self, layer: Layer) -> Trend:
         return screening.trend(self.profiles[layer], self.settings.detrend)
 
     def survey(self, fewest: Mapping[Group, int]) -> dict[Group, list[Case]]:
         """By group, a case for each slice; its library needs more than `fewest` units."""
         self._check_size(len(fewest))
-        if self._size <= _KEPT_VALUES:
+        if self._size <= _KEPT_VALUES and not self.profiles:
             sources = self.atlas.sources
             self.atlas = Atlas(self.space, dict(zip(sources, keep(*sources.values()), strict=True)))
         keys = {group: [self._key(group, at) for at in self.slices] for group in fewest}
@@ -137,6 +144,16 @@ class Study:
             if all(case.problem for case in some):
                 raise ValueError(some[0].problem)
         return cases
+
+    def provenance(self, analysis: str, **asked: Any) -> dict[str, Any]:
+        """A result's attributes; call after `survey`."""
+        return {
+            "analysis": analysis,
+            "settings": self.settings.as_json(**asked),
+            "fingerprint": self.fingerprint,
+            "gccm_xr_version": __version__,
+            "gccm_xr_format": FORMAT,
+        }
 
     def _key(self, group: Group, at: tuple[int, ...]) -> tuple[tuple, tuple]:
         masks = {argument: self.layer(name, at) for argument, name in self._masks.items()}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 
 from gccm_xr.engine import survey
 from gccm_xr.engine.survey import Census
@@ -113,15 +113,14 @@ def _mask_from_units(tile: Tile, units: np.ndarray) -> np.ndarray:
 class Atlas:
     """Layers by tile. A source is an arranged variable or, for a mask, an array of units."""
 
-    def __init__(
-        self, space: Space, sources: Mapping[Hashable, da.Array | np.ndarray], halo: int = 0
-    ) -> None:
+    def __init__(self, space: Space, sources: Mapping[Hashable, Any], halo: int = 0) -> None:
         self.space, self.sources, self.halo = space, sources, halo
         self._blocks: dict[Layer, list[Delayed]] = {}
         self._masks: dict[Layer | None, Sequence[Delayed | None]] = {
             None: [None] * len(space.tiles)
         }
         self._cells: dict[Hashable, list[Delayed]] = {}
+        self._gathered: dict[Hashable, Delayed] = {}
 
     def with_halo(self, halo: int) -> "Atlas":
         return Atlas(self.space, self.sources, halo)
@@ -176,14 +175,17 @@ class Atlas:
 
     def gather(self, domain: Domain, reading: Reading, ranks: Delayed | None = None) -> Delayed:
         """The `Units` of a domain with the given ascending ranks, or all, in unit order."""
-        inputs = self.inputs(domain, reading)
-        parts = [task(read_units, *lazy, ranks, **fixed) for lazy, fixed in inputs]
-        return parts[0] if len(parts) == 1 else task(_join, parts)
+        key = domain.census.digest, reading, None if ranks is None else ranks.key
+        if key not in self._gathered:
+            inputs = self.inputs(domain, reading)
+            parts = [task(read_units, *lazy, ranks, **fixed) for lazy, fixed in inputs]
+            self._gathered[key] = parts[0] if len(parts) == 1 else task(_join, parts)
+        return self._gathered[key]
 
     def sample(
         self, domain: Domain, reading: Reading, most: int, seed: int, stream: int
     ) -> Delayed:
         """The `Units` of a domain, or a seeded sample of `most` where it has more."""
         n = domain.census.n
-        ranks = task(_sample_ranks, n, most, seed, stream) if most < n else None
+        ranks = delayed(_sample_ranks, pure=True)(n, most, seed, stream) if most < n else None
         return self.gather(domain, reading, ranks)

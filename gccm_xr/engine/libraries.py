@@ -100,7 +100,7 @@ class WindowSampling:
         ]
 
     def counts(self, n: int) -> list[int]:
-        return [shape[0].count * shape[1].count if shape else 0 for shape in self.shapes(n)]
+        return [shape[0].number * shape[1].number if shape else 0 for shape in self.shapes(n)]
 
     def cells(self, ids: np.ndarray) -> np.ndarray:
         """The layout that `kernels.sliding.slide` takes."""
@@ -136,8 +136,10 @@ class Windows:
     def forest(self, library: Library) -> Forest:
         cells, (down, across) = self.sampling.cells(library.ids), self.shape
         members = []
-        for top in range(down.first, down.first + down.count * down.step, down.step):
-            for left in range(across.first, across.first + across.count * across.step, across.step):
+        for top in range(down.first, down.first + down.number * down.step, down.step):
+            for left in range(
+                across.first, across.first + across.number * across.step, across.step
+            ):
                 inside = cells[left : left + across.length, top : top + down.length]
                 members.append(library.places[inside[inside < len(library.ids)]])
         return library.forest(members, [False] * len(members))
@@ -147,9 +149,9 @@ def split_shape(shape: Shape, most: int) -> Iterator[Shape]:
     """Cut a size's windows, in their order, into parts of at most `most`."""
 
     def parts(slide: Slide, size: int) -> Iterator[Slide]:
-        for start in range(0, slide.count, size):
-            yield slide._replace(count=min(size, slide.count - start), first=start * slide.step)
+        for start in range(0, slide.number, size):
+            yield slide._replace(number=min(size, slide.number - start), first=start * slide.step)
 
     down, across = shape
-    for rows in parts(down, max(1, most // across.count)):
+    for rows in parts(down, max(1, most // across.number)):
         yield from ((rows, columns) for columns in parts(across, most))

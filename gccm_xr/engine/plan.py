@@ -57,7 +57,7 @@ class Outcome:
 
     ids: np.ndarray  # of the predicted units
     observed: np.ndarray  # (unit, cause)
-    predicted: np.ndarray  # (unit, cause), from the full library
+    predicted: np.ndarray  # (unit, k, cause), from the full library
     rho: list[np.ndarray] = field(default_factory=list)  # by size, (library, cause)
 
 
@@ -71,10 +71,6 @@ def _alone(array: np.ndarray) -> Arrays:
 
 def _rho(sums: np.ndarray) -> Arrays:
     return (correlation(sums),)
-
-
-def _library(units: Any, rule: Rule) -> Library:
-    return Library(units, rule.zone.width)
 
 
 def _tree_skill(
@@ -96,14 +92,21 @@ def _sliding_skill(
     return sliding.slide(library.pool, library.values, cells, shapes, packets.part(part), *rule)
 
 
-def _predict_whole(library: Library, packets: Packets, rule: Rule, *, part: range) -> Arrays:
-    return (predict(tree.search(library.whole(), packets.part(part), *rule), library.values)[0],)
+def _predict_each(keys: np.ndarray, values: np.ndarray, ks: Sequence[int]) -> np.ndarray:
+    return np.concatenate([predict(keys[:, :k], values) for k in ks], axis=1)
 
 
-def _score_merged(nearest: stream.Nearest, packets: Packets) -> Arrays:
+def _predict_whole(
+    library: Library, packets: Packets, rule: Rule, *, part: range, ks: Sequence[int]
+) -> Arrays:
+    keys = tree.search(library.whole(), packets.part(part), *rule)
+    return (_predict_each(keys[0], library.values, ks),)
+
+
+def _score_merged(nearest: stream.Nearest, packets: Packets, *, ks: Sequence[int]) -> Arrays:
     """The moments of every library, and the last one's predictions."""
-    predicted = predict(nearest.keys, nearest.values)
-    return moments(predicted, packets.observed), predicted[-1].copy()
+    sums = moments(predict(nearest.keys, nearest.values), packets.observed)
+    return sums, _predict_each(nearest.keys[-1], nearest.values, ks)
 
 
 class Plan:
@@ -115,11 +118,11 @@ class Plan:
         self._atlas, self._search, self._sampling = atlas, search, sampling
         self._queries, self._n = queries, search.lib.census.n
         self._packets = constant(queries.packets)
-        self._rule = constant(Rule(search.k, search.metric, atlas.space.zone(search.exclusion)))
+        self._rule = search.rule(atlas.space)
         self._causes = len(search.reading.targets)
         self._counts = sampling.counts(self._n) if sampling else []
         self._starts = np.cumsum([0, *self._counts])
-        self._predicted = np.empty_like(queries.packets.observed)
+        self._predicted = np.tile(queries.packets.observed, (1, len(search.ks), 1))
         # Random libraries add up moments; sliding ones are too many, and arrive as rho.
         shape = (MOMENTS,) if isinstance(sampling, RandomSampling) else ()
         self._scores = np.zeros((self._starts[-1], self._causes, *shape))
@@ -139,6 +142,7 @@ class Plan:
         """Call once every piece has been collected."""
         rho = correlation(self._scores) if self._scores.ndim == 3 else self._scores
         predicted = lanes.unpack(self._predicted, len(self._queries.ids))
+        predicted = predicted.reshape(len(predicted), -1, self._causes)
         by_size = np.split(rho, self._starts[1:])[:-1]
         return Outcome(self._queries.ids, self._queries.observed, predicted, by_size)
 
@@ -148,7 +152,7 @@ class Plan:
 
     def _gather(self, ranks: Delayed | None) -> Delayed:
         units = self._atlas.gather(self._search.lib, self._search.reading, ranks)
-        return task(_library, units, self._rule)
+        return task(Library, units, self._rule)
 
     def _parts(self, count: float) -> list[range]:
         """The packets, cut into about so many blocks."""
@@ -176,7 +180,8 @@ class Plan:
 
     def _whole(self) -> Iterator[Piece]:
         def build(part: range) -> tuple[Delayed, list[Delayed]]:
-            return task(_predict_whole, self._pool, self._packets, self._rule, part=part), []
+            inputs = self._pool, self._packets, self._rule
+            return task(_predict_whole, *inputs, part=part, ks=self._search.ks), []
 
         length = max(_SHORTEST_TASK, 3 * self._n * _MEMBER_COST)  # each task plants the tree
         for part in self._parts(min(10 * self._query_cost / length, _MOST_TASKS)):
@@ -204,10 +209,10 @@ class Plan:
 
     def _sliding_cost(self, shape: Shape, cells: int) -> float:
         down, across = shape
-        width = across.length + across.step * across.count
-        height = down.length + down.step * down.count
+        width = across.length + across.step * across.number
+        height = down.length + down.step * down.number
         steps = (
-            min(cells, 2 * height * width) + down.count * (width + across.count) * self._search.k
+            min(cells, 2 * height * width) + down.number * (width + across.number) * self._search.k
         )
         return len(self._queries.ids) * (0.5 * steps + 0.1 * self._n * self._search.lags)
 
@@ -217,20 +222,20 @@ class Plan:
         for shape in filter(None, sampling.shapes(self._n)):
             area = shape[0].length * shape[1].length
             by_tree = self._query_cost + min(area, self._n) * _MEMBER_COST
-            if by_tree * shape[0].count * shape[1].count < self._sliding_cost(shape, cells):
+            if by_tree * shape[0].number * shape[1].number < self._sliding_cost(shape, cells):
                 for down, across in split_shape(shape, max(1, _FOREST_MEMBERS // area)):
-                    count = down.count * across.count
+                    count = down.number * across.number
                     jobs.append((Windows(sampling, (down, across)), count, count * by_tree))
                 continue
             for part in split_shape(shape, 4 * _SLIDING_LIBRARIES):
-                shapes, count = [part], part[0].count * part[1].count
+                shapes, count = [part], part[0].number * part[1].number
                 cost = self._sliding_cost(part, cells)
                 if (
                     jobs
                     and isinstance(jobs[-1][0], list)
                     and jobs[-1][1] + count <= _SLIDING_LIBRARIES
                 ):
-                    earlier = jobs.pop()  # sizes that go together share their distances
+                    earlier: Any = jobs.pop()  # sizes that go together share their distances
                     shapes, count, cost = [*earlier[0], part], earlier[1] + count, earlier[2] + cost
                 jobs.append((shapes, count, cost))
 
@@ -273,7 +278,7 @@ class Plan:
             )
             inputs = self._atlas.inputs(search.lib, search.reading)
             steps = [search_tile(*lazy, packets, self._rule, **fixed) for lazy, fixed in inputs]
-            return task(_score_merged, reduce(stream.merge, steps), packets), steps
+            return task(_score_merged, reduce(stream.merge, steps), packets, ks=search.ks), steps
 
         def collect(batch: list[Draws | None], part: range, result: Arrays) -> None:
             if rows := [self._rows(draws) for draws in filter(None, batch)]:

@@ -5,15 +5,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from dask.delayed import Delayed
 
 from gccm_xr.engine.atlas import Domain, Reading, Units
+from gccm_xr.engine.tasks import constant
 from gccm_xr.kernels import lanes, tree
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.kernels.exclusion import Zone, sites
-from gccm_xr.kernels.moments import moments
+from gccm_xr.kernels.moments import MOMENTS, moments
 from gccm_xr.kernels.partition import partition
 from gccm_xr.kernels.pool import Packets, Pool
 from gccm_xr.kernels.simplex import predict
+from gccm_xr.space.protocol import Space
 
 POOL_VALUES = 12_000_000  # numbers that one task holds of a library
 _KEYS_AT_ONCE = 1 << 18  # few enough to stay in the cache
@@ -26,6 +29,9 @@ class Rule(NamedTuple):
     metric: Metric
     zone: Zone
 
+    def states(self, units: Units) -> np.ndarray:
+        return np.ascontiguousarray(units.states[:, : self.metric.lags])
+
 
 @dataclass(frozen=True, eq=False)
 class Search:
@@ -35,18 +41,25 @@ class Search:
     lib: Domain
     pred: Domain
     n_pred: int  # how many of them to predict
-    k: int
-    metric: Metric
+    ks: tuple[int, ...]  # ascending; the full library predicts with each, the others with the last
+    metric: Metric  # may span only the first lags of the reading, which other searches then share
     exclusion: int
 
-    @cached_property
-    def lags(self) -> int:
-        return int(self.metric.rings[-1])
+    @property
+    def k(self) -> int:
+        return self.ks[-1]
 
     @property
+    def lags(self) -> int:
+        return self.metric.lags
+
+    @cached_property
     def unit_values(self) -> int:
         """The numbers held for each library unit, bookkeeping included."""
-        return self.lags + len(self.reading.targets) + 6
+        return len(self.reading.embedding.lag_orders) + len(self.reading.targets) + 6
+
+    def rule(self, space: Space) -> Delayed:
+        return constant(Rule(self.k, self.metric, space.zone(self.exclusion)))
 
     @property
     def capacity(self) -> int:
@@ -57,12 +70,13 @@ class Search:
 class Queries:
     """Predicted units, ordered so that each packet's states lie close together."""
 
-    def __init__(self, units: Units, width: int) -> None:
-        order = partition(units.states, lanes.LANES, lanes.LANES).order
+    def __init__(self, units: Units, rule: Rule) -> None:
+        states = rule.states(units)
+        order = partition(states, lanes.LANES, lanes.LANES).order
         self.ids, self.observed = units.ids[order], units.values[order]
         self.packets = Packets(
-            lanes.pack(units.states[order], np.nan),
-            lanes.pack(sites(self.ids, width), -1),
+            lanes.pack(states[order], np.nan),
+            lanes.pack(sites(self.ids, rule.zone.width), -1),
             lanes.pack(self.observed, np.nan),
         )
 
@@ -70,10 +84,10 @@ class Queries:
 class Library:
     """Library units, partitioned so that a tree over any subset of them is cheap."""
 
-    def __init__(self, units: Units, width: int) -> None:
+    def __init__(self, units: Units, rule: Rule) -> None:
         self.ids, self.values = units.ids, units.values
-        self.pool = Pool(units.states, sites(units.ids, width))
-        self._parts = partition(units.states, tree.LEAF)
+        self.pool = Pool(rule.states(units), sites(units.ids, rule.zone.width))
+        self._parts = partition(self.pool.states, tree.LEAF)
         self.places = np.empty(len(self.ids), np.int32)  # by position in the pool
         self.places[self._parts.order] = np.arange(len(self.ids), dtype=np.int32)
         by_rank = np.argsort(units.ranks, kind="stable")
@@ -103,5 +117,8 @@ def skill(forest: tree.Forest, values: np.ndarray, packets: Packets, rule: Rule)
     """The moments of every library in a forest, as (library, cause, moment)."""
     width = len(forest.extends) * max(rule.k, values.shape[1]) * lanes.LANES
     step = max(1, _KEYS_AT_ONCE // width)
-    parts = (packets.part(range(at, at + step)) for at in range(0, len(packets.states), step))
-    return sum(moments(predict(tree.search(forest, p, *rule), values), p.observed) for p in parts)
+    sums = np.zeros((len(forest.extends), values.shape[1], MOMENTS))
+    for start in range(0, len(packets.states), step):
+        part = packets.part(range(start, start + step))
+        sums += moments(predict(tree.search(forest, part, *rule), values), part.observed)
+    return sums

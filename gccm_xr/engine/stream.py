@@ -54,7 +54,7 @@ def search_tile(
     for start in range(0, len(cells), capacity):
         part = cells[start : start + capacity]
         units = read_units(tile, blocks, part, None, first=first + start, **reading)
-        library = Library(units, rule.zone.width)
+        library = Library(units, rule)
         keys = np.concatenate([tree.search(plant(library), packets, *rule) for plant in planters])
         nearest = _pruned(keys, library.ids, library.values)
         found = [merge([*found, nearest]) if found else nearest]

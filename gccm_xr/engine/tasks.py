@@ -1,6 +1,7 @@
 """Building and running Dask tasks: on threads, or on the active `distributed` client."""
 
 import logging
+import uuid
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache, partial
@@ -10,6 +11,7 @@ import dask
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.delayed import Delayed, delayed
+from dask.task_spec import Alias, Task
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
@@ -41,6 +43,22 @@ def reduce(combine: Callable[[list[Any]], Any], parts: Sequence[Delayed]) -> Del
         groups = range(0, len(parts), _FAN_IN)
         parts = [task(combine, list(parts[start : start + _FAN_IN])) for start in groups]
     return parts[0]
+
+
+def apart(item: Delayed) -> Delayed:
+    """The same computation under new keys, so that it shares no results with the original.
+
+    `dask.graph_manipulation.clone` has this purpose, but breaks graphs that slice or rechunk.
+    """
+    graph = dict(item.dask)
+    nodes = {key: node for key, node in graph.items() if isinstance(node, Task | Alias)}
+    if any(type(node) not in (Task, Alias) for node in nodes.values()):
+        return item  # a shuffle between workers cannot be repeated
+    name = f"apart-{uuid.uuid4().hex}"
+    keys: dict[Any, Any] = {key: (name, number) for number, key in enumerate(nodes)}
+    graph |= {keys[key]: node.substitute(keys, keys[key]) for key, node in nodes.items()}
+    graph[name] = Alias(name, keys.get(item.key, item.key))
+    return Delayed(name, graph)
 
 
 def keep(*collections: Any) -> tuple[Any, ...]:

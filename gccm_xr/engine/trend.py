@@ -29,11 +29,11 @@ class Trend:
         return len(self.slopes) > 0
 
     def __call__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> np.ndarray:
-        residuals = values - self.level
-        for covariate, slope, origin in zip(covariates, self.slopes, self.origin, strict=False):
-            residuals -= slope * (covariate - origin)
+        residuals = values - self.removed(covariates)
         residuals *= self.scale
         return residuals
 
-    def undo(self, residuals: np.ndarray, covariates: Sequence[np.ndarray]) -> np.ndarray:
-        return (residuals - self(np.zeros_like(residuals), covariates)) / self.scale
+    def removed(self, covariates: Sequence[np.ndarray]) -> np.ndarray | float:
+        """What is subtracted from the values at these covariates."""
+        terms = zip(covariates, self.slopes, self.origin, strict=False)
+        return sum((slope * (covariate - origin) for covariate, slope, origin in terms), self.level)

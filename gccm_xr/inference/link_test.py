@@ -20,6 +20,7 @@ from gccm_xr.inference.variogram import Variogram
 from gccm_xr.inference.verdict import Verdict
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.space.embedding import Embedding
+from gccm_xr.space.protocol import Space
 
 EMBEDDING = Embedding(E=3, tau=1, focal=True)
 REACH = EMBEDDING.reach
@@ -60,9 +61,9 @@ class LinkTest:
     """Tests pairs of layers, each given as its domain of valid units."""
 
     def __init__(
-        self, atlas: Atlas, pairs: Sequence[Domain], surrogates: int | None, seed: int
+        self, space: Space, pairs: Sequence[Domain], surrogates: int | None, seed: int
     ) -> None:
-        self._atlas, self._seed = atlas, seed
+        self._space, self._seed = space, seed
         self._reasons = {pair: self._reason(pair, surrogates) for pair in pairs}
         needed = verdict.surrogates_needed(len(self._tested))
         self.surrogates = needed if surrogates is None else surrogates
@@ -75,7 +76,7 @@ class LinkTest:
     def _reason(self, pair: Domain, surrogates: int | None) -> str:
         if surrogates == 0:
             return "surrogates=0"
-        if not self._atlas.space.located:
+        if not self._space.located:
             return "the table has no coordinates, which surrogates need"
         if pair.census.n < FEWEST_UNITS:
             return (
@@ -84,18 +85,20 @@ class LinkTest:
             )
         return ""
 
-    def _sample(self, pair: Domain, reading: Reading) -> Delayed:
-        return self._atlas.sample(pair, reading, SAMPLE, self._seed, TEST_STREAM)
+    def _sample(self, atlas: Atlas, pair: Domain, reading: Reading) -> Delayed:
+        return atlas.sample(pair, reading, SAMPLE, self._seed, TEST_STREAM)
 
     def _sides(self) -> dict[Side, Domain]:
         return {(layer, p.census.digest): p for p in self._tested for layer in p.layers}
 
-    def samples(self) -> dict[Side, Delayed]:
+    def samples(self, atlas: Atlas) -> dict[Side, Delayed]:
         """The values that `pieces` needs, to be read in an earlier pass."""
-        return {side: self._sample(p, Reading.raw(side[0])) for side, p in self._sides().items()}
+        return {
+            side: self._sample(atlas, p, Reading.raw(side[0])) for side, p in self._sides().items()
+        }
 
-    def pieces(self, samples: Mapping[Side, Units]) -> dict[str, Piece]:
-        space, seed, count = self._atlas.space, self._seed, self.surrogates + 1
+    def pieces(self, atlas: Atlas, samples: Mapping[Side, Units]) -> dict[str, Piece]:
+        space, seed, count = self._space, self._seed, self.surrogates + 1
         rule = constant(
             Rule(NEIGHBOURS, Metric(EMBEDDING.groups, False, True), space.zone(EXCLUSION))
         )
@@ -109,7 +112,7 @@ class LinkTest:
             if digest not in places:
                 located = constant(covariates)
                 places[digest] = located, task(_variogram, located, seed)
-            units = self._sample(pair, Reading(layer, EMBEDDING, (), {layer: scores}))
+            units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
             predictors[side] = task(Predictor, units, places[digest][0], rule)
             fitted = task(_fit, *places[digest], scores=scores, seed=seed)
             maps[side] = [task(_maps, fitted, seed=seed, batch=batch) for batch in batches]

@@ -17,10 +17,10 @@ class Predictor:
     """The neighbours of a sample among itself, searched once for every map to be predicted."""
 
     def __init__(self, units: Units, covariates: Sequence[np.ndarray], rule: Rule) -> None:
-        forest = Library(units, rule.zone.width).whole()
+        forest = Library(units, rule).whole()
         self._blocks = []
         for block in map_blocks(covariates):
-            queries = Queries(units.take(block), rule.zone.width)
+            queries = Queries(units.take(block), rule)
             keys = tree.search(forest, queries.packets, *rule)
             self._blocks.append((units.ids.searchsorted(queries.ids), keys))
 

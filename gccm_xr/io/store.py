@@ -102,13 +102,16 @@ class ResultStore:
                 "left alone, even with overwrite=True; name a new or empty folder"
             )
 
-    def claim(self, attrs: Mapping[str, Any]) -> xr.Dataset | None:
-        """Start or resume the result with these attributes, or return it if it is complete."""
-        folder, held = self._folder, self._folder.attrs
-        if held and not self._overwrite:
-            self._refuse_other(attrs)
-            if held[_STATUS] == "complete":
-                return folder.read()
+    def finished(self, attrs: Mapping[str, Any]) -> xr.Dataset | None:
+        """The result with these attributes, if it is complete. Any other result is an error."""
+        if not self._folder.attrs or self._overwrite:
+            return None
+        self._refuse_other(attrs)
+        return self._folder.read() if self._folder.attrs[_STATUS] == "complete" else None
+
+    def claim(self, attrs: Mapping[str, Any]) -> None:
+        """Start or resume the result with these attributes."""
+        held = self._folder.attrs
         self._attrs = dict(attrs)
         leftovers = held.get(_VARIABLES, [])
         # Another version may cut its pieces differently.
@@ -116,7 +119,6 @@ class ResultStore:
             self._remove([_PIECES])
         self._mark_unfinished(leftovers)
         self._remove(leftovers)
-        return None
 
     def _refuse_other(self, attrs: Mapping[str, Any]) -> None:
         held = self._folder.attrs

@@ -26,6 +26,10 @@ class Metric(NamedTuple):
     manhattan: bool
     average: bool
 
+    @property
+    def lags(self) -> int:
+        return int(self.rings[-1])
+
 
 @inline
 def _squared(

@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 LANES = 8
 Vector = Any
+intrinsic: Any = extending.intrinsic  # its stub mistakes the typing context for an argument
 
 
 def empty(*shape: int, dtype: DTypeLike = np.float64) -> np.ndarray:

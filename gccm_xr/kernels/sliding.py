@@ -23,11 +23,11 @@ _COLUMN_BYTES = 1 << 24
 
 
 class Slide(NamedTuple):
-    """Ranges of `length` that start at `first`, `first + step`, ..., `count` of them."""
+    """Ranges of `length` that start at `first`, `first + step`, ..., `number` of them."""
 
     length: int
     step: int
-    count: int
+    number: int
     first: int = 0
 
 
@@ -59,28 +59,28 @@ def slide(
     for down, across in shapes:
         depth = min(k, down.length)
         rows = max(1, _COLUMN_BYTES // (width * depth * LANES * 8))
-        for row in range(0, down.count, rows):
-            count = min(rows, down.count - row)
+        for row in range(0, down.number, rows):
+            count = min(rows, down.number - row)
             bands.append((down.length, down.step, count, down.first + row * down.step, *across))
             most = max(most, count * depth)
     scratch = _Scratch(
         lanes.empty(len(values) + 1, dtype=np.int64),
         lanes.empty(width * most, dtype=np.int64),
-        lanes.empty(max(across.count for _, across in shapes) * k, dtype=np.int64),
+        lanes.empty(max(across.number for _, across in shapes) * k, dtype=np.int64),
         lanes.empty(k, dtype=np.int64),
         lanes.empty(k),
         np.empty((causes, MOMENTS)),
     )
-    sums = np.zeros((sum(down.count * across.count for down, across in shapes) * causes, MOMENTS))
+    sums = np.zeros((sum(down.number * across.number for down, across in shapes) * causes, MOMENTS))
     marks = Marks.of(zone)
     _slide(pool, values, cells, np.array(bands), packets, metric, zone, marks, scratch, sums)
     return sums.reshape(-1, causes, MOMENTS)
 
 
 class _Line(NamedTuple):
-    """Where the `depth` keys of item i lie: at row `base + stride * index[i]` of an array."""
+    """Where the `depth` keys of item i lie: at row `base + stride * items[i]` of an array."""
 
-    index: np.ndarray
+    items: np.ndarray
     base: int
     stride: int
     depth: int
@@ -92,7 +92,7 @@ def _absorb(
 ) -> None:
     worst = load(into, k - 1)
     for item in range(start, stop):
-        at = line.base + line.stride * (line.index[item] if len(line.index) else item)
+        at = line.base + line.stride * (line.items[item] if len(line.items) else item)
         for row in range(at, at + line.depth):
             key = load(source, row)
             if to_bits(key < worst):
@@ -191,16 +191,16 @@ def _slide(
             down = Slide(bands[b, 0], bands[b, 1], bands[b, 2], bands[b, 3])
             across = Slide(bands[b, 4], bands[b, 5], bands[b, 6], bands[b, 7])
             depth = min(k, down.length)
-            stride = down.count * depth
+            stride = down.number * depth
             if cells.shape[1] > 1:
                 for column in range(len(cells)):
                     line = _Line(cells[column], 0, 1, 1)
                     _smallest(keys, line, down, depth, running, columns, column * stride)
-            for row in range(down.count):
+            for row in range(down.number):
                 if cells.shape[1] > 1:
                     source, line = columns, _Line(cells[0, :0], row * depth, stride, depth)
                 else:
                     source, line = keys, _Line(cells.reshape(-1), 0, 1, 1)
                 _smallest(source, line, across, k, running, windows, 0)
-                _score(across.count, values, observed, packet, scratch, sums, library)
-                library += across.count
+                _score(across.number, values, observed, packet, scratch, sums, library)
+                library += across.number

@@ -123,7 +123,9 @@ class Grid:
     def arrange(self, array: xr.DataArray) -> da.Array:
         data = array.variable.transpose(..., *self.dims).data
         rows, columns = self._order
-        return data[..., rows, :][..., columns].rechunk((*[1] * (data.ndim - 2), *self._chunks))
+        return data[..., rows, :][..., columns].rechunk(
+            (*[1] * (data.ndim - 2), *self._chunks), method="tasks"
+        )
 
     def _overlap(self, layer: da.Array, halo: int) -> da.Array:
         depth = {axis: halo if count > 1 else 0 for axis, count in enumerate(layer.numblocks)}
@@ -173,7 +175,7 @@ class Grid:
         return row * self.shape[1] + column
 
     def covariates(self, units: np.ndarray) -> Sequence[np.ndarray]:
-        return GridTile(0, 0, *self.shape[:2], self.shape[1]).covariates(units)
+        return GridTile(0, 0, self.shape[0], self.shape[1], self.shape[1]).covariates(units)
 
     def zone(self, steps: int) -> Zone:
         return Zone(steps, self.shape[1])
