@@ -16,7 +16,7 @@ from gccm_xr.inference import link_test
 from gccm_xr.inference.link_test import LinkTest
 from gccm_xr.io.store import ResultStore
 
-Pair = tuple[Hashable, ...]  # (cause, effect)
+Pair = tuple[Hashable, Hashable]  # (cause, effect)
 
 
 def named_pairs(ds: xr.Dataset, cause: Any, effect: Any) -> list[Pair]:
@@ -60,8 +60,8 @@ def xmap(ds: xr.Dataset, cause: Any, effect: Any, options: Mapping[str, Any]) ->
     study = Study(ds, names, options)
     study.reserve(RESERVED)
     settings = study.settings
-    ways = (1, -1) if settings.bidirectional else (1,)
-    links = list(dict.fromkeys(pair[::way] for pair in asked for way in ways))
+    both = [link for pair in asked for link in (pair, pair[::-1])]
+    links = list(dict.fromkeys(both)) if settings.bidirectional else asked
     pairs: dict[frozenset, Pair] = {}
     for link in links:
         pairs.setdefault(frozenset(link), link)

@@ -48,4 +48,4 @@ def kernel(function: Kernel) -> Kernel:
 
 def inline(function: Kernel) -> Kernel:
     """Compile a function into the kernels that call it."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(function, forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})

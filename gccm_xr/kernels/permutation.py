@@ -40,7 +40,7 @@ class Permutation:
 
 
 @inline
-def _noise(half: int, key: int, side: int) -> int:
+def _noise(half: int, key: int, side: int) -> np.int64:
     """A hash of half a value, in 0..side-1."""
     mixed = np.uint32((np.uint32(half) ^ key) * np.uint32(0x9E3779B1))
     mixed = np.uint32(np.uint32(mixed ^ mixed >> np.uint32(15)) * np.uint32(0x85EBCA6B))
@@ -48,7 +48,7 @@ def _noise(half: int, key: int, side: int) -> int:
 
 
 @inline
-def _step(value: int, side: int, keys: np.ndarray, inverse: bool) -> int:
+def _step(value: int, side: int, keys: np.ndarray, inverse: bool) -> np.int64:
     left = np.int64((value + 0.5) / side)
     right = value - left * side
     for i in range(_ROUNDS):
