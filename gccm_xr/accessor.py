@@ -1,6 +1,7 @@
 """The `ds.gccm` accessor. Each method imports its analysis when first called."""
 
 from collections.abc import Hashable, Iterable
+from os import PathLike
 from typing import Any
 
 import pandas as pd
@@ -176,3 +177,29 @@ class GccmAccessor:
         from gccm_xr.analyses.summary import summary
 
         return summary(self._ds)
+
+    def plot(self, kind: str | None = None, *, path: str | PathLike | None = None) -> Any:
+        """Draw a result, with one panel for each slice of any further dimension.
+
+        Parameters
+        ----------
+        kind : str, default the first that fits
+            "curves", "asymmetry" or "matrix" for `xmap`; "surface" for `tune`; "scatter" or
+            "map" for `predict`; "share" for false neighbours.
+        path : path ending in .png, .svg, .pdf or .html, optional
+            Also save the figure there. No browser is needed.
+
+        Returns
+        -------
+        holoviews.Overlay or holoviews.Layout
+            Interactive in a notebook, and styled for both Bokeh and Matplotlib.
+        """
+        from gccm_xr.analyses.figures import plot
+
+        return plot(self._ds, kind, path)
+
+    def report(self, path: str | PathLike) -> None:
+        """Write a result's table, figures and settings as one self-contained HTML page."""
+        from gccm_xr.analyses.report import report
+
+        report(self._ds, path)

@@ -1,0 +1,72 @@
+"""What the report of a result says."""
+
+import json
+import os
+
+import xarray as xr
+
+from gccm_xr.analyses.figures import KINDS
+from gccm_xr.analyses.summary import analysis_of, summary
+from gccm_xr.io.report import write_html
+from gccm_xr.plot.backends import render
+from gccm_xr.plot.panels import pairs
+from gccm_xr.plot.text import direction
+
+_SCORES = "rho is the correlation of predictions and observations; mae and rmse are their errors."
+_TITLES_AND_NOTES = {
+    "xmap": (
+        "Geographical convergent cross mapping",
+        [
+            f"The link {direction('X', 'Y')} is scored by predicting X from the local pattern of "
+            "Y. rho_full is that skill with the whole library; pearson is the plain correlation.",
+            "verdict compares the pair with unrelated maps of the same smoothness, and is "
+            '"linked" when q_value, the p_value adjusted for the number of pairs, is at most 0.05. '
+            "Linked means dependent: a common driver also links two maps. "
+            '"no link detected" does not show that there is none.',
+            "converges is the published reading: rho rises with the library (rho_gain) and is "
+            "significant for independent units. Unrelated smooth maps often converge too.",
+            "leads marks a converging link whose rho clearly exceeds the reverse link's "
+            "(rho_asymmetry), unless no link was detected. It is weak evidence of direction: "
+            "unequal smoothness or noise can reverse it.",
+        ],
+    ),
+    "tune": ("Choosing the embedding", [_SCORES, "best marks the highest rho."]),
+    "predict": ("Cross-mapped predictions", [_SCORES, "Values are less any removed trend."]),
+    "false_neighbors": (
+        "False neighbours",
+        ["false_share is the share of nearest neighbours that one more ring pulls apart."],
+    ),
+}
+_CAPTIONS = {
+    "curves": (
+        "Convergence",
+        "Mean skill by library size, with one standard deviation over the libraries. The strip "
+        "holds the link test, which has its own settings: compare its markers with its grey bars, "
+        "not with the curves.",
+    ),
+    "asymmetry": ("Asymmetry", "A link's rho minus its reverse's, with a 95% interval."),
+    "matrix": ("All pairs", "Skill with the whole library, for each link from row to column."),
+    "surface": ("Skill", "rho of each combination; the best is outlined."),
+    "scatter": ("Observed and predicted", "Perfect predictions would lie on the diagonal."),
+    "map": ("Residuals", "Observed minus predicted."),
+    "share": ("Share by E", "Outer rings vary little, so the share falls even for noise."),
+}
+
+
+def report(result: xr.Dataset, path: str | os.PathLike) -> None:
+    analysis = analysis_of(result)
+    kinds, table = dict(KINDS[analysis]), summary(result).reset_index()
+    if analysis == "xmap":
+        table = table.assign(link=list(map(direction, table.cause, table.effect)))
+        table = table.drop(columns=["cause", "effect"])
+        if result.rho_asymmetry.isnull().all():
+            kinds.pop("asymmetry", None)
+        if len(pairs(result)) == 1:
+            kinds.pop("matrix", None)
+    title, notes = _TITLES_AND_NOTES[analysis]
+    settings = dict(result.attrs)
+    settings = json.loads(settings.pop("settings", "{}")) | settings
+    figures = [
+        (*_CAPTIONS[kind], render(draw(result), "svg").decode()) for kind, draw in kinds.items()
+    ]
+    write_html(path, title=title, table=table, notes=notes, figures=figures, settings=settings)
