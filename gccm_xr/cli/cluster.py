@@ -1,0 +1,40 @@
+"""Where a command's tasks run: on threads, on local processes or on a scheduler."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gccm_xr.analyses.settings import whole
+from gccm_xr.io.sources import Source
+
+log = logging.getLogger("gccm_xr")
+
+
+@contextmanager
+def cluster(
+    connect_timeout: float, scheduler: str | None = None, workers: int | None = None
+) -> Iterator[None]:
+    if scheduler is None and workers is None:
+        yield
+        return
+    from distributed import Client
+
+    if scheduler is None:
+        client = Client(
+            n_workers=whole("workers", workers, 1),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            # Even without a dashboard, the scheduler serves its health and metrics over HTTP.
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        )
+    else:
+        address = Source(scheduler)
+        with address.explaining(f"cannot reach the scheduler {address}"):
+            client = Client(scheduler, timeout=connect_timeout)
+    with client:
+        if not client.nthreads():
+            log.warning("waiting for the scheduler's first worker")
+            client.wait_for_workers(1)
+        log.info("workers: %d", len(client.nthreads()))
+        yield

@@ -1,0 +1,37 @@
+"""The options that only make sense beside the data: variable names, and units to select."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from gccm_xr.cli import words
+from gccm_xr.io.delimited import find_column, read_csv
+from gccm_xr.io.sources import Source
+
+
+def variables(ds: xr.Dataset, given: list[str]) -> list[str]:
+    """Commas separate names, unless they are part of one."""
+    return [name for word in given for name in ([word] if word in ds else words.items([word]))]
+
+
+def keep_extremes(ds: xr.Dataset, values: list[float]) -> None:
+    """Declare these values valid, so that they are not refused as likely fill values."""
+    for array in ds.data_vars.values():
+        for bound in "valid_min", "valid_max":
+            array.attrs[bound] = np.r_[array.attrs.get(bound, []), values]
+
+
+def units(ds: xr.Dataset, word: str, storage_options: Mapping[str, Any] | None) -> Any:
+    """`lib` or `pred`: a variable's name, the positions in a CSV file, a count or "all"."""
+    if word in ds:
+        return word
+    if not word.lower().endswith(".csv"):
+        return words.number(word)
+    source = Source.at(word, storage_options)
+    with source.reading("positions (one column, or the columns row and col)"):
+        table = read_csv(source, None)
+        if table.shape[1] == 1:
+            return table.iloc[:, 0].to_numpy()
+        return table[[find_column(table, name, "column") for name in ("row", "col")]].to_numpy()

@@ -1,0 +1,71 @@
+"""Words of a command line as Python values. The library judges whether they make sense."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+_ASSIGNMENT = re.compile(r"(.+?)=([^=,]+)(?:,\s*|$)")
+
+
+def number(word: str) -> int | float | str:
+    """A number if it is one, or else the word, such as "auto"."""
+    for kind in int, float:
+        with suppress(ValueError):
+            return kind(word)
+    return word
+
+
+def switch(word: str) -> bool | str:
+    return {"true": True, "false": False}.get(word.lower(), word)
+
+
+def size(word: str) -> Any:
+    """A number, or ROWSxCOLS as a pair."""
+    sides = re.fullmatch(r"(\d+)[xX](\d+)", word)
+    return tuple(map(int, sides.groups())) if sides else number(word)
+
+
+def separator(word: str) -> str:
+    return "\t" if word in ("tab", r"\t") else word
+
+
+def items(words: list[str]) -> list[str]:
+    """A list that was separated by spaces, commas or both."""
+    return [item.strip() for word in words for item in word.split(",") if item.strip()]
+
+
+def numbers(words: list[str]) -> Any:
+    """One number, or a list of several."""
+    values = [number(item) for item in items(words)]
+    return values[0] if len(values) == 1 else values
+
+
+def floats(words: list[str]) -> list[float]:
+    return [float(item) for item in items(words)]
+
+
+def sizes(words: list[str]) -> list[Any]:
+    return [size(item) for item in items(words)]
+
+
+def by_variable(words: list[str]) -> Any:
+    """One value for all variables, or NAME=VALUE for each."""
+    if not any("=" in word for word in words):
+        return numbers(words)
+    if stray := [word for word in words if _ASSIGNMENT.sub("", word)]:
+        raise ValueError(f"give one value, or only NAME=VALUE pairs, not {stray[0]!r}")
+    return {name: number(value) for word in words for name, value in _ASSIGNMENT.findall(word)}
+
+
+def storage_options(words: list[str]) -> dict[str, Any]:
+    """KEY=VALUE pairs and JSON objects. They hold secrets, so no error repeats them."""
+    options: dict[str, Any] = {}
+    for position, word in enumerate(words, 1):
+        if word.lstrip().startswith("{"):
+            options |= json.loads(word)
+        elif pair := re.fullmatch(r"(\w+)=(.*)", word, re.DOTALL):
+            options[pair[1]] = switch(pair[2])
+        else:
+            raise ValueError(f"word {position} is neither KEY=VALUE nor a JSON object")
+    return options

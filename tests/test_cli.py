@@ -1,0 +1,321 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import rioxarray  # noqa: F401
+import xarray as xr
+
+import gccm_xr
+from gccm_xr.analyses.settings import FULL_LIBRARY_KEYWORDS, KEYWORDS
+from gccm_xr.cli import main, options
+from gccm_xr.cli.parser import parse
+
+PAIR = ["--cause", "cause", "--effect", "effect"]
+QUICK = ["--surrogates", "0", "--lib-sizes", "20,100", "--samples", "3"]
+COMMAND = [sys.executable, "-m", "gccm_xr"]
+
+
+@pytest.fixture(autouse=True)
+def ds(tmp_path, monkeypatch):
+    """The maps in maps.tif, in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    ds = gccm_xr.simulate.static((24, 24))
+    ds["west"] = (ds.x < 12).broadcast_like(ds.cause).astype(float)
+    ds.rio.to_raster("maps.tif")
+    return ds
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        return bound.getsockname()[1]
+
+
+def stored(*words, file="maps.tif"):
+    assert main(["xmap", file, *words, "--store", "out.zarr", "--overwrite"]) == 0
+    return gccm_xr.open_result("out.zarr")
+
+
+def failure(capsys, *words):
+    """The one line that a failing command ends with."""
+    assert main(words) == 1
+    out, err = capsys.readouterr()
+    *logged, line = err.splitlines()
+    assert not out
+    assert all(entry[:4].isdigit() for entry in logged)
+    assert line.startswith("gccm-xr: error: ")
+    return line
+
+
+def test_every_keyword_is_an_option():
+    assert {*options.XMAP, *options.ACCESS} == set(KEYWORDS)
+    assert set(options.TUNE) == set(FULL_LIBRARY_KEYWORDS)
+
+
+@pytest.mark.parametrize("words", [["--help"], ["xmap", "--help"], ["--version"]])
+def test_help_imports_nothing_heavy(words):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "gccm-xr" in done.stdout
+    assert imported & {"argparse", "numpy", "dask", "fsspec"} == {"argparse"}
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ([], {}),
+        (["--E", "auto", "--tau", "2"], {"E": "auto", "tau": 2}),
+        (
+            ["--E", "a=2,b=auto", "c, d=4", "--E", "=e=5"],
+            {"E": {"a": 2, "b": "auto", "c, d": 4, "=e": 5}},
+        ),
+        (["--lib-sizes", "5,", "6x8,9"], {"lib_sizes": [5, (6, 8), 9]}),
+        (
+            ["--no-focal", "--stack", "--no-detrend"],
+            {"focal": False, "stack": True, "detrend": False},
+        ),
+        (["--detrend", "--no-x"], {"detrend": True, "x": False}),
+        (
+            ["--detrend", "auto", "--directions", "N,S"],
+            {"detrend": "auto", "directions": ["N", "S"]},
+        ),
+        (["--nodata", "-3.4e38", "-9999,-1", "1E20"], {"nodata": [-3.4e38, -9999, -1, 1e20]}),
+        (
+            ["--storage-options", "key=007", "secret=a,b=", "anon=false", '{"c": {"d": 1}}'],
+            {"storage_options": {"key": "007", "secret": "a,b=", "anon": False, "c": {"d": 1}}},
+        ),
+    ],
+)
+def test_only_given_options_are_passed_on(words, expected):
+    always = parse(["xmap", "maps.tif", *PAIR])
+    assert not always.keys() & set(KEYWORDS)
+    assert parse(["xmap", "maps.tif", *PAIR, *words]) == always | expected
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--E", "3", "a=4"], "only NAME=VALUE pairs, not '3'"),
+        (["--nodata", "sea"], "--nodata: could not convert string to float: 'sea'"),
+        (["--workers", "2", "--scheduler", "x"], "not both"),
+        (["--storage-option", "secret=hunter2"], "unrecognized argument --storage-option "),
+        (["--storage-options", "hunter2"], "word 1 is neither KEY=VALUE nor a JSON object"),
+        (["--storage-options", '{"secret": hunter2}'], "Expecting value"),
+    ],
+)
+def test_bad_usage_exits_with_2_and_keeps_secrets(capsys, words, message):
+    with pytest.raises(SystemExit, match="2"):
+        main(["xmap", "maps.tif", *PAIR, *words])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert "hunter2" not in line
+
+
+def test_xmap_gives_the_accessors_result_under_a_preset(ds, capsys):
+    words = ["--preset", "spedm", "--lib-sizes", "8x10", "24", "--E", "effect=2", "--focal"]
+    result = stored(*PAIR, *words, "--surrogates", "0")
+    expected = ds.gccm.xmap(
+        "cause",
+        "effect",
+        preset="spedm",
+        lib_sizes=[(8, 10), 24],
+        E={"effect": 2},
+        focal=True,
+        surrogates=0,
+    )
+    np.testing.assert_allclose(result.rho, expected.rho, atol=1e-9)
+    assert result.attrs["settings"] == expected.attrs["settings"]
+    out, err = capsys.readouterr()
+    assert out.splitlines()[1].split()[0] == "cause->effect"
+    assert f"{expected.rho_full[0]:.3g}" in out.splitlines()[1].split()
+    assert "survey: started" in err
+
+
+@pytest.mark.parametrize(
+    ("words", "n_lib", "n_pred"),
+    [
+        (["--lib", "west", "--pred", "all"], 288, 288),
+        (["--pred", "50"], 576, 50),
+        (["--pred", "flat.csv"], 576, 3),
+        (["--lib", "west", "--pred", "west"], 288, 288),
+    ],
+)
+def test_lib_and_pred(words, n_lib, n_pred):
+    pd.DataFrame({"unit": [3, 99, 400]}).to_csv("flat.csv", index=False)
+    result = stored(*PAIR, *QUICK, *words)
+    assert (result.n_lib[0], result.n_pred[0]) == (n_lib, n_pred)
+
+
+def test_rows_and_columns_are_read_by_name(ds):
+    cells = pd.DataFrame({"COL": [1, 20, 3, 15, 7], "Row": [9, 2, 22, 11, 0]})
+    cells.to_csv("cells.csv")
+    expected = ds.gccm.xmap("cause", "effect", pred=cells[["Row", "COL"]].to_numpy(), surrogates=0)
+    result = stored(*PAIR, *QUICK, "--pred", "cells.csv")
+    np.testing.assert_allclose(result.rho_full, expected.rho_full, atol=1e-9)
+
+
+def test_a_likely_fill_value_is_refused_masked_or_kept(ds, capsys):
+    ds["cause"] = ds.cause.where(ds.x > 1, -9999)
+    ds.rio.to_raster("maps.tif")
+    assert "--nodata or --keep" in failure(capsys, "xmap", "maps.tif", *PAIR)
+    sea = int((ds.cause == -9999).sum())
+    assert stored(*PAIR, *QUICK, "--nodata", "-9.999e3").n_lib[0] == 576 - sea < 576
+    assert stored(*PAIR, *QUICK, "--keep", "-9999").n_lib[0] == 576
+
+
+def test_a_table_with_odd_names_a_graph_and_csv_options():
+    values = np.random.default_rng(0).random((120, 3))
+    table = pd.DataFrame(values, columns=["rain, mm", "=b", "c"]).rename_axis("code")
+    with open("units.csv", "w", encoding="cp1252") as file:
+        file.write("Donn\u00e9es\n" + table.to_csv(sep=";", decimal=","))
+    with open("ring.gal", "w") as file:
+        file.write(
+            "120\n" + "".join(f"{i} 2\n{(i - 1) % 120} {(i + 1) % 120}\n" for i in range(120))
+        )
+    words = ["--cause", "rain, mm", "--effect", "=b,c", "--no-bidirectional", "--graph", "ring.gal"]
+    reading = ["--id", "code", "--skiprows", "1", "--encoding", "cp1252", "--decimal", ","]
+    result = stored(*words, *reading, *QUICK, "--csv", "table.csv", file="units.csv")
+    assert result.link.values.tolist() == ["rain, mm->=b", "rain, mm->c"]
+    np.testing.assert_allclose(pd.read_csv("table.csv").rho_full, result.rho_full, atol=1e-6)
+    assert not pd.read_csv("table.csv").effect[0].startswith("=")
+
+
+def test_tune(ds):
+    words = ["--variable", "effect", "--target", "cause", "--E", "2,3", "--k", "5"]
+    assert main(["tune", "maps.tif", *words, "--csv", "table.csv"]) == 0
+    expected = ds.gccm.tune("effect", target="cause", E=[2, 3], k=5)
+    np.testing.assert_allclose(pd.read_csv("table.csv").rho, expected.rho.values.ravel(), atol=1e-6)
+
+
+def test_demo_runs_twice_and_is_reported(tmp_path):
+    assert main(["demo"]) == main(["demo"]) == 0
+    assert (tmp_path / "gccm-demo/convergence.png").read_bytes().startswith(b"\x89PNG")
+    assert main(["report", "gccm-demo/result.zarr", "--csv", "table.csv"]) == 0
+    linked = pd.read_csv("table.csv", index_col="link").verdict == "linked"
+    assert linked["cause->effect"]
+    assert not linked.filter(like="unrelated").any()
+    assert "unrelated" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["absent.tif"], "absent.tif: no such file"),
+        (["cut.tif"], "cannot read"),
+        (
+            ["maps.tif", "--cause", "wets"],
+            "error: no variable is named 'wets'; did you mean 'west'",
+        ),
+        (["maps.tif", "--metric", "taxi"], "metric='taxi' is not one of"),
+        (["maps.tif", "--samples", "-1"], "samples must be a whole number of at least 1"),
+        (["maps.tif", "--workers", "0"], "workers must be a whole number of at least 1"),
+        (["cut.tif", "--csv", "absent/table.csv"], "cannot write --csv"),
+        (["cut.tif", "--csv", "."], "cannot write --csv"),
+        (["cut.tif", "--figure", "figure.docx"], "figure.docx"),
+        (["cut.tif", "--store", "maps.tif/out.zarr"], "cannot write --store"),
+        (["maps.tif", "--csv", "./maps.tif"], "would alter the input"),
+        (["maps.tif", "--csv", "link.csv"], "would alter the input"),
+        (["maps.tif", "--pred", "cut.tif", "--csv", "cut.tif"], "would alter the input"),
+        (["cube.zarr", "--store", "cube.zarr/out"], "would alter the input"),
+        (["maps.tif", "--csv", "a.png", "--figure", "a.png"], "would alter --csv"),
+    ],
+)
+def test_bad_requests_give_one_line_and_change_nothing(tmp_path, capsys, words, message):
+    whole = (tmp_path / "maps.tif").read_bytes()
+    (tmp_path / "cut.tif").write_bytes(whole[: len(whole) // 2])
+    (tmp_path / "cube.zarr").mkdir()
+    os.link("maps.tif", "link.csv")
+    before = set(tmp_path.rglob("*"))
+    assert message in failure(capsys, "xmap", *words, *PAIR)
+    assert set(tmp_path.rglob("*")) == before
+    assert (tmp_path / "maps.tif").read_bytes() == whole
+
+
+def test_unreachable_scheduler(capsys, closed_port):
+    address = f"tcp://127.0.0.1:{closed_port}"
+    words = ["--scheduler", address, "--connect-timeout", "0.2"]
+    assert f"cannot reach the scheduler {address}" in failure(
+        capsys, "xmap", "maps.tif", *PAIR, *words
+    )
+
+
+def test_unreachable_store(capsys, closed_port):
+    access = {
+        "key": "dummy",
+        "secret": "hunter2",
+        "endpoint_url": f"http://127.0.0.1:{closed_port}",
+    }
+    access["config_kwargs"] = {"retries": {"max_attempts": 0}}
+    words = ["s3://bucket/out.zarr", "--storage-options", json.dumps(access)]
+    line = failure(capsys, "report", *words)
+    assert "cannot read s3://bucket/out.zarr" in line
+    assert "hunter2" not in line
+
+
+def test_input_and_store_on_s3(ds, s3, capsys):
+    bucket, access = s3
+    ds.to_zarr(f"{bucket}/cli-maps.zarr", storage_options=access, consolidated=False)
+    words = ["--store", f"{bucket}/cli-out.zarr", "--storage-options"]
+    words += [f"{key}={value}" for key, value in access.items()]
+    assert main(["xmap", f"{bucket}/cli-maps.zarr", *PAIR, *QUICK, *words]) == 0
+    assert access["secret"] not in "".join(capsys.readouterr())
+    result = gccm_xr.open_result(f"{bucket}/cli-out.zarr", storage_options=access)
+    xr.testing.assert_allclose(result.rho, stored(*PAIR, *QUICK).rho)
+
+
+def test_scheduler(capsys):
+    from distributed import LocalCluster
+
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with LocalCluster(n_workers=1, protocol="tcp", **local) as cluster:
+        result = stored(*PAIR, *QUICK, "--scheduler", cluster.scheduler_address)
+        assert cluster.workers[0].state.executed_count
+    xr.testing.assert_allclose(result.rho, stored(*PAIR, *QUICK).rho)
+
+
+@pytest.mark.parametrize(
+    ("number", "code", "word"),
+    [(signal.SIGINT, 130, "interrupted"), (signal.SIGTERM, 143, "terminated")],
+)
+def test_signals(monkeypatch, capsys, number, code, word):
+    monkeypatch.setattr("gccm_xr.analyses.xmap.assemble", lambda *_: signal.raise_signal(number))
+    assert main(["xmap", "maps.tif", *PAIR, *QUICK, "--store", "out.zarr"]) == code
+    assert capsys.readouterr().err.endswith(f"gccm-xr: {word}\n")
+    assert "is unfinished" in failure(capsys, "report", "out.zarr")
+
+
+@contextmanager
+def started(*words):
+    with subprocess.Popen([*COMMAND, *words], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@pytest.mark.slow
+def test_local_workers_listen_on_loopback_and_end_with_the_command():
+    long = ["--workers", "2", "--samples", "10000", "--surrogates", "50000"]
+    with started("xmap", "maps.tif", *PAIR, *long) as process:
+        assert any("workers: 2" in line for line in process.stderr)
+        family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+        sockets = [each for member in family for each in member.net_connections()]
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        time.sleep(1)
+        process.terminate()
+        assert process.communicate(timeout=60)[1].endswith("gccm-xr: terminated\n")
+    assert process.returncode == 143
+    psutil.wait_procs(family[1:], timeout=10)
+    assert all(not each.is_running() or each.status() == "zombie" for each in family[1:])
