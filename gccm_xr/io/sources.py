@@ -22,7 +22,7 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(
-            f"this input needs {module}; install it with: pip install 'gccm-xr[{extra}]'"
+            f'this input needs {module}; in a clone of gccm_xr, run: pip install ".[{extra}]"'
         ) from error
 
 

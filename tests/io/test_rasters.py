@@ -164,7 +164,7 @@ def test_missing_and_unknown_files(tmp_path):
 def test_missing_dependency_names_its_extra(tmp_path, monkeypatch, name, module, extra):
     (tmp_path / name).touch()
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=rf"gccm-xr\[{extra}\]"):
+    with pytest.raises(ImportError, match=rf'pip install "\.\[{extra}\]"'):
         open_dataset(tmp_path / name)
 
 
