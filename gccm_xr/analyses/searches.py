@@ -19,10 +19,9 @@ from gccm_xr.engine.tasks import run, task
 from gccm_xr.inference.blocks import skill
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.space.embedding import Embedding
-from gccm_xr.space.protocol import Space
+from gccm_xr.space.protocol import kept_share
 
 _ZONE_UNITS = 20_000
-_ZONE_CENTRES = 4_096
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,6 @@ class Answer:
         predicted = outcome.predicted[:, search.ks.index(request.k), column]
         rho = [by_library[:, column] for by_library in outcome.rho]
         return cls(search.exclusion, outcome.ids, outcome.observed[:, column], predicted, rho)
-
-
-def kept_share(space: Space, units: np.ndarray, steps: int) -> float:
-    """The share of the ascending `units` that lies more than `steps` from the median one."""
-    centres = units[:: -(-len(units) // _ZONE_CENTRES)].copy()
-    return 1 - float(np.median(space.count_within(units, centres, steps))) / len(units)
 
 
 class Searches:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
@@ -16,11 +15,11 @@ from gccm_xr.inference import verdict
 from gccm_xr.inference.scores import Scores
 from gccm_xr.inference.statistic import Predictor
 from gccm_xr.inference.surrogates import Surrogates
-from gccm_xr.inference.variogram import Variogram
+from gccm_xr.inference.terrain import Terrain
 from gccm_xr.inference.verdict import Verdict
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.space.embedding import Embedding
-from gccm_xr.space.protocol import Space
+from gccm_xr.space.protocol import Space, kept_share
 
 EMBEDDING = Embedding(E=3, tau=1, focal=True)
 REACH = EMBEDDING.reach
@@ -37,12 +36,12 @@ def _rng(seed: int, *use: int) -> np.random.Generator:
     return np.random.default_rng([seed, SURROGATE_STREAM, *use])
 
 
-def _variogram(covariates: Sequence[np.ndarray], seed: int) -> Variogram:
-    return Variogram(np.column_stack(covariates[:2]), _rng(seed, 0))
+def _terrain(*, covariates: Sequence[np.ndarray], seed: int) -> Terrain:
+    return Terrain(covariates, _rng(seed, 0))
 
 
-def _fit(covariates: Any, variogram: Variogram, *, scores: Scores, seed: int) -> Surrogates:
-    return Surrogates(scores, covariates, variogram, _rng(seed, 1))
+def _fit(terrain: Terrain, *, scores: Scores, seed: int) -> Surrogates:
+    return Surrogates(scores, terrain, _rng(seed, 1))
 
 
 def _maps(surrogates: Surrogates, *, seed: int, batch: range) -> np.ndarray:
@@ -103,18 +102,22 @@ class LinkTest:
             Rule(NEIGHBOURS, Metric(EMBEDDING.groups, False, True), space.zone(EXCLUSION))
         )
         batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
-        places: dict[bytes, tuple[Delayed, Delayed]] = {}
+        terrains: dict[bytes, Delayed] = {}
+        unfit: dict[Side | bytes, str] = {}
         predictors, maps = {}, {}
         for side, pair in self._sides().items():
-            layer, digest = side
-            covariates = space.covariates(samples[side].ids)
-            scores = Scores(samples[side].states[:, 0], covariates)
-            if digest not in places:
-                located = constant(covariates)
-                places[digest] = located, task(_variogram, located, seed)
+            (layer, digest), sample = side, samples[side]
+            covariates = space.covariates(sample.ids)
+            scores = Scores(sample.states[:, 0], covariates)
+            if not scores.varies:
+                unfit[side] = f"{layer.name!r} does not vary about a plane in the test's sample"
+            if digest not in terrains:
+                terrains[digest] = task(_terrain, covariates=covariates, seed=seed)
+                if kept_share(space, sample.ids, EXCLUSION) < 0.5:
+                    unfit[digest] = f"map too small: most units lie within {EXCLUSION} steps"
             units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
-            predictors[side] = task(Predictor, units, places[digest][0], rule)
-            fitted = task(_fit, *places[digest], scores=scores, seed=seed)
+            predictors[side] = task(Predictor, units, terrains[digest], rule)
+            fitted = task(_fit, terrains[digest], scores=scores, seed=seed)
             maps[side] = [task(_maps, fitted, seed=seed, batch=batch) for batch in batches]
 
         def build(cause: Side, effect: Side) -> tuple[Delayed, list[Delayed]]:
@@ -124,6 +127,9 @@ class LinkTest:
         pieces = {}
         for i, pair in enumerate(self._tested):
             sides = [(layer, pair.census.digest) for layer in pair.layers]
+            if reasons := [unfit[key] for key in (pair.census.digest, *sides) if key in unfit]:
+                self._reasons[pair] = reasons[0]
+                continue
             for way, (cause, effect) in enumerate([sides, sides[::-1]]):
                 collect = partial(self._found.__setitem__, (pair, cause[0]))
                 pieces[f"test-{i}-{way}"] = Piece(partial(build, cause, effect), collect)
@@ -135,7 +141,7 @@ class LinkTest:
         p_values, rhos = [], []
         for pair in self._tested:
             found = {cause: self._found[pair, cause] for cause in pair.layers}
-            p = min(verdict.surrogate_p(statistics[:, None]) for statistics, _ in found.values())
+            p = min(verdict.surrogate_p(statistics) for statistics, _ in found.values())
             p_values.append(min(1.0, 2 * p))
             rhos.append({cause: _with_null(rho) for cause, (_, rho) in found.items()})
         q_values = verdict.benjamini_hochberg(np.array(p_values))

@@ -16,7 +16,9 @@ class Scores:
         self._levels, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
         self._scores = ndtri((np.cumsum(counts) - counts / 2) / len(values))
         self.of_sample = self._scores[inverse]
-        self.trend = Trend.fit(Scatter.of([self.of_sample, *covariates]))
+        scatter = Scatter.of([self.of_sample, *covariates])
+        self.trend = Trend.fit(scatter)
+        self.varies = len(counts) > 1 and scatter.unexplained() > 1e-12 * scatter.products[0, 0]
 
     def __call__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> np.ndarray:
         return self.trend(np.interp(values, self._levels, self._scores), covariates)

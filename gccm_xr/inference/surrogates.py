@@ -1,11 +1,10 @@
 """Maps like a given one in histogram, trend and variogram, but unrelated to anything."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gccm_xr.inference.scores import Scores
-from gccm_xr.inference.variogram import Model, Variogram
+from gccm_xr.inference.terrain import Terrain
+from gccm_xr.inference.variogram import Model
 
 _FREQUENCIES, _PILOT_FREQUENCIES = 512, 256
 _PILOTS, _CALIBRATIONS = 48, 2
@@ -40,19 +39,10 @@ def gaussian_fields(
 class Surrogates:
     """Draws stand-ins for a variable's detrended normal scores on a sample of units."""
 
-    def __init__(
-        self,
-        scores: Scores,
-        covariates: Sequence[np.ndarray],
-        variogram: Variogram,
-        rng: np.random.Generator,
-    ) -> None:
-        self._xy = np.column_stack(covariates[:2]) - [c.mean() for c in covariates[:2]]
-        self.observed = scores.trend(scores.of_sample, covariates)
+    def __init__(self, scores: Scores, terrain: Terrain, rng: np.random.Generator) -> None:
+        self._xy, self._planes, variogram = terrain.xy, terrain.planes, terrain.variogram
+        self.observed = scores.trend(scores.of_sample, terrain.covariates)
         self._trend, self._sorted = scores.of_sample - self.observed, np.sort(scores.of_sample)
-        design = np.column_stack([np.ones(len(self._xy)), *(c - c.mean() for c in covariates)])
-        basis, strength, _ = np.linalg.svd(design / np.abs(design).max(axis=0).clip(1e-300), False)
-        self._basis = basis[:, strength > 1e-9 * strength[0]]
 
         # Ranking and detrending change a variogram, so aim off by as much as pilots miss it.
         gamma = variogram.of(self.observed[:, None])
@@ -68,4 +58,4 @@ class Surrogates:
         fields = gaussian_fields(self._model, self._xy, count, frequencies, rng) + self._trend
         for field in fields:
             field[np.argsort(field)] = self._sorted
-        return fields.T - self._basis @ (fields @ self._basis).T
+        return fields.T - self._planes.fitted(fields.T)

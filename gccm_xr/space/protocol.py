@@ -12,6 +12,8 @@ from dask.delayed import Delayed
 from gccm_xr.kernels.exclusion import Zone
 from gccm_xr.space.embedding import Embedding
 
+_CENTRES = 4_096
+
 # Maps values, and the covariates of their units, to the values that are analysed.
 Transform = Callable[[np.ndarray, Sequence[np.ndarray]], np.ndarray]
 
@@ -91,6 +93,12 @@ class Space(Protocol):
 
     def digest(self) -> bytes:
         """A fingerprint of everything here that can change a result."""
+
+
+def kept_share(space: Space, units: np.ndarray, steps: int) -> float:
+    """The share of the ascending `units` that lies more than `steps` from the median one."""
+    centres = units[:: -(-len(units) // _CENTRES)].copy()
+    return 1 - float(np.median(space.count_within(units, centres, steps))) / len(units)
 
 
 def lazy(array: xr.DataArray, chunks: dict[Hashable, Any]) -> xr.DataArray:
