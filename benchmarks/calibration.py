@@ -1,6 +1,6 @@
 """Measure the link test's false links and power, and how often `leads` names the true direction.
 
-    python benchmarks/calibration.py [--data DIR] [--pairs 300] [--seed 0] [--only WORD ...]
+    python benchmarks/calibration.py [--data DIR] [--pairs 300] [--seed 0] [--only WORD ...] [--small]
 
 Prints the tables of docs/reading-a-result.md. Scenarios on real maps need the folder of
 third-party data. A pair counts as linked when its own p_value is at most 0.05, which is the
@@ -25,6 +25,7 @@ import xarray as xr
 
 import gccm_xr
 from gccm_xr import simulate
+from gccm_xr.inference import link_test
 from gccm_xr.io.graphs import read_graph
 from gccm_xr.space.geometry import default_graph, read_layout
 
@@ -77,8 +78,22 @@ def simulated_scenarios() -> Iterator[tuple[str, Unrelated]]:
         yield name, Unrelated(field(kind), field(kind))
     yield "Unequal smoothness, 2 and 24", Unrelated(field("exp2"), field("exp24"))
     yield "Unequal smoothness, white and Gaussian", Unrelated(field("white"), field("gau6"))
-    for side in 20, 32, 128, 1024:
+    for side in 128, 1024:
         yield f"{side} x {side}", Unrelated(any_field((side, side)), any_field((side, side)))
+
+
+def small_maps(pairs: int, seed: int) -> dict[str, dict[str, Any]]:
+    """False links by size, with the guard against small maps lifted."""
+    link_test.FEWEST_UNITS, link_test.LEAST_KEPT = 0, 0
+    rows = {}
+    for side in 10, 12, 14, 16, 20, 24, 32:
+        rng, rates = np.random.default_rng([seed, side]), {}
+        for kind in "white", "exp2", "exp8", "gau3", "pow3", "logn", "counts", "patch", "mixed":
+            maker = field(kind, (side, side))
+            rates[kind] = false_links(Unrelated(maker, maker), pairs, rng)["Link test"]
+        rows[f"{side} x {side}"] = rates | {"Pooled": np.mean(list(rates.values()))}
+        print(side, rows[f"{side} x {side}"], file=sys.stderr)
+    return rows
 
 
 @cache
@@ -259,7 +274,10 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", default=[""], help="scenarios with any of these words")
+    parser.add_argument("--small", action="store_true", help="measure small maps instead")
     args = parser.parse_args()
+    if args.small:
+        return print(table(small_maps(args.pairs, args.seed)))
 
     def measured(scenarios: Any, measure: Callable[..., dict]) -> dict[str, dict[str, Any]]:
         rows = {}

@@ -27,6 +27,7 @@ NEIGHBOURS = 5
 EXCLUSION = 6
 SAMPLE = 20_000
 FEWEST_UNITS = 400
+LEAST_KEPT = 0.5  # of the units, beyond the median one's exclusion
 _BATCH = 200
 
 Side = tuple[Layer, bytes]  # a layer on a set of units; pairs that share one share its work
@@ -113,7 +114,7 @@ class LinkTest:
                 unfit[side] = f"{layer.name!r} does not vary about a plane in the test's sample"
             if digest not in terrains:
                 terrains[digest] = task(_terrain, covariates=covariates, seed=seed)
-                if kept_share(space, sample.ids, EXCLUSION) < 0.5:
+                if kept_share(space, sample.ids, EXCLUSION) < LEAST_KEPT:
                     unfit[digest] = f"map too small: most units lie within {EXCLUSION} steps"
             units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
             predictors[side] = task(Predictor, units, terrains[digest], rule)

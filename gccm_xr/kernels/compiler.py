@@ -16,6 +16,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+_INLINE: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 
 
 class _Notice(event.Listener):
@@ -48,4 +49,4 @@ def kernel(function: Kernel) -> Kernel:
 
 def inline(function: Kernel) -> Kernel:
     """Compile a function into the kernels that call it."""
-    return numba.njit(function, forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
+    return numba.njit(function, **_OPTIONS, **_INLINE)
