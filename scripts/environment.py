@@ -1,0 +1,34 @@
+"""The virtual environment of the other scripts, made with the standard library alone."""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def run(*command: object, cwd: Path | None = None) -> None:
+    """Run a command; if it fails, exit with its code."""
+    if code := subprocess.call(list(map(str, command)), cwd=cwd):
+        sys.exit(code)
+
+
+def install(extra: str = "") -> Path:
+    """Install this clone in .venv, or in $GCCM_XR_VENV, and return that Python."""
+    folder = ROOT / os.environ.get("GCCM_XR_VENV", ".venv")
+    programs = folder / ("Scripts" if os.name == "nt" else "bin")
+    python = programs / "python"
+    print(f"Installing gccm_xr in {folder}", flush=True)
+    if not any(programs.glob("pip*")):
+        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    # uv installs the scientific stack in seconds, where pip takes minutes.
+    run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
+    project = f".[{extra}]" if extra else "."
+    run(python, "-m", "uv", "pip", "install", "-q", "--python", folder, "-e", project, cwd=ROOT)
+    return python
+
+
+if __name__ == "__main__":
+    install(*sys.argv[1:])
