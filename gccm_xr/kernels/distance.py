@@ -11,7 +11,7 @@ import numpy as np
 
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline
-from gccm_xr.kernels.lanes import Vector, load, maximum, minimum, splat, store, where
+from gccm_xr.kernels.lanes import Vector, element, load, maximum, minimum, splat, store, where
 
 POSITION_BITS = 24
 POSITION_MASK = (1 << POSITION_BITS) - 1
@@ -32,6 +32,32 @@ class Metric(NamedTuple):
 
 
 @inline
+def _ring(
+    queries: np.ndarray,
+    packet: int,
+    rows: np.ndarray,
+    row: int,
+    box: bool,
+    start: int,
+    stop: int,
+    manhattan: bool,
+    average: bool,
+) -> Vector:
+    """The sum or mean of the differences in some lags; NaN where none is shared."""
+    lags = queries.shape[1]
+    total, shared = splat(0.0), splat(0.0)
+    for lag in range(start, stop):
+        query, other = load(queries, packet * lags + lag), splat(element(rows, row * lags + lag))
+        if box:
+            other = minimum(maximum(query, other), element(rows, (row + 1) * lags + lag))
+        gap = query - other
+        term = lanes.absolute(gap) if manhattan else gap * gap
+        total = total + maximum(term, 0.0)
+        shared = where(term == term, shared + 1.0, shared)
+    return total / (shared if average else minimum(shared, 1.0))
+
+
+@inline
 def _squared(
     queries: np.ndarray, packet: int, rows: np.ndarray, row: int, box: bool, metric: Metric
 ) -> Vector:
@@ -39,25 +65,20 @@ def _squared(
 
     A box is two rows, its low and high corners. The result is NaN where nothing is shared.
     """
-    rings = len(metric.rings) - 1
-    ring_total, shared_rings = splat(0.0), splat(0.0)
-    for ring in range(rings):
-        total, shared = splat(0.0), splat(0.0)
-        for lag in range(metric.rings[ring], metric.rings[ring + 1]):
-            query = load(queries, packet * queries.shape[1] + lag)
-            other = splat(rows[row, lag])
-            if box:
-                other = minimum(maximum(query, other), rows[row + 1, lag])
-            gap = query - other
-            term = lanes.absolute(gap) if metric.manhattan else gap * gap
-            total = total + maximum(term, 0.0)
-            shared = where(term == term, shared + 1.0, shared)
-        mean = total / (shared if metric.average else minimum(shared, 1.0))
-        if rings == 1:
-            return mean * mean if metric.manhattan else mean
-        ring_total = ring_total + maximum(mean if metric.manhattan else lanes.sqrt(mean), 0.0)
-        shared_rings = shared_rings + minimum(shared, 1.0)
-    mean = ring_total / shared_rings
+    rings, manhattan, average = metric
+    if len(rings) == 2:
+        if queries.shape[1] == 3 and average and not manhattan:
+            # The defaults, as constants: the unrolled loop is twice as fast.
+            return _ring(queries, packet, rows, row, box, 0, 3, False, True)
+        mean = _ring(queries, packet, rows, row, box, 0, queries.shape[1], manhattan, average)
+        return mean * mean if manhattan else mean
+    total, shared = splat(0.0), splat(0.0)
+    for ring in range(len(rings) - 1):
+        start, stop = element(rings, ring), element(rings, ring + 1)
+        mean = _ring(queries, packet, rows, row, box, start, stop, manhattan, average)
+        total = total + maximum(mean if manhattan else lanes.sqrt(mean), 0.0)
+        shared = where(mean == mean, shared + 1.0, shared)
+    mean = total / shared
     return mean * mean
 
 
@@ -94,6 +115,29 @@ def insert(nearest: np.ndarray, start: int, k: int, key: Vector) -> Vector:
         store(nearest, row, kept)
         below = held
     return kept
+
+
+@inline
+def absorb(
+    nearest: np.ndarray, start: int, k: int, source: np.ndarray, at: int, count: int
+) -> None:
+    """Put a sorted list of keys into the sorted list of k at row `start`, four at a time."""
+    stop, none = start + k, splat(NO_CANDIDATE)
+    for done in range(0, count, 4):
+        a = load(source, at + done)
+        if not lanes.to_bits(a < load(nearest, stop - 1)):
+            break
+        b = load(source, at + done + 1) if done + 1 < count else none
+        c = load(source, at + done + 2) if done + 2 < count else none
+        d = load(source, at + done + 3) if done + 3 < count else none
+        # The i-th of a merge is the least max(held[i - j], new[j - 1]) over j.
+        back1, back2, back3, back4 = splat(0), none, none, none
+        for row in range(start + done, stop):
+            held = load(nearest, row)
+            near = minimum(maximum(back1, a), maximum(back2, b))
+            far = minimum(maximum(back3, c), maximum(back4, d))
+            store(nearest, row, minimum(held, minimum(near, far)))
+            back1, back2, back3, back4 = held, back1, back2, back3
 
 
 @inline

@@ -174,6 +174,17 @@ def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def element(typing: Any, array: Any, position: Any) -> Any:
+    """`array.flat[position]`, without numba's handling of negative indices."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.load(builder.gep(data, [values[1]]))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
 def gather(typing: Any, array: Any, positions: Any) -> Any:
     """The elements of a C-ordered float array at each lane's flat position."""
 

@@ -3,13 +3,14 @@
 import numpy as np
 
 from gccm_xr.kernels.compiler import inline, kernel
+from gccm_xr.kernels.lanes import element
 
 
 @inline
 def _mean(values: np.ndarray, origin: int, members: np.ndarray, start: int, stop: int) -> float:
     total, present = 0.0, 0
     for i in range(start, stop):
-        value = values[origin + members[i]]
+        value = element(values, origin + element(members, i))
         total += value if value == value else 0.0
         present += value == value
     return total / present

@@ -26,11 +26,8 @@ def _decay(ratio: Vector) -> Vector:
 
 @inline
 def weigh(keys: np.ndarray, start: int, weights: np.ndarray) -> Vector:
-    """Fill in the weights of the k keys at row `start`, in any order; return their sum."""
-    closest = splat(NO_CANDIDATE)
-    for i in range(len(weights)):
-        closest = minimum(closest, load(keys, start + i))
-    scale = 1.0 / squared_distance_of(closest)
+    """Fill in the weights of the k keys at row `start`, ascending; return their sum."""
+    scale = 1.0 / squared_distance_of(load(keys, start))
     total = splat(0.0)
     for i in range(len(weights)):
         key = load(keys, start + i)

@@ -12,14 +12,14 @@ import numpy as np
 
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
-from gccm_xr.kernels.distance import Metric, clear, copy, insert, key_of
+from gccm_xr.kernels.distance import Metric, absorb, clear, copy, insert, key_of
 from gccm_xr.kernels.exclusion import Marks, Zone, allowed, mark
 from gccm_xr.kernels.lanes import LANES, load, store, to_bits
 from gccm_xr.kernels.moments import MOMENTS, add_moments
 from gccm_xr.kernels.pool import Packets, Pool
 from gccm_xr.kernels.simplex import weigh, weighted_sum
 
-_COLUMN_BYTES = 1 << 24
+_COLUMN_BYTES = 1 << 21
 
 
 class Slide(NamedTuple):
@@ -58,7 +58,8 @@ def slide(
     bands, most = [], 0
     for down, across in shapes:
         depth = min(k, down.length)
-        rows = max(1, _COLUMN_BYTES // (width * depth * LANES * 8))
+        # Bands that fit the cache, unless each would then spend more on its first window.
+        rows = max(down.length // down.step // 8 + 1, _COLUMN_BYTES // (width * depth * LANES * 8))
         for row in range(0, down.number, rows):
             count = min(rows, down.number - row)
             bands.append((down.length, down.step, count, down.first + row * down.step, *across))
@@ -78,7 +79,7 @@ def slide(
 
 
 class _Line(NamedTuple):
-    """Where the `depth` keys of item i lie: at row `base + stride * items[i]` of an array."""
+    """Item i is the one key at row `items[i]`, or without items `depth` at `base + stride * i`."""
 
     items: np.ndarray
     base: int
@@ -92,11 +93,12 @@ def _absorb(
 ) -> None:
     worst = load(into, k - 1)
     for item in range(start, stop):
-        at = line.base + line.stride * (line.items[item] if len(line.items) else item)
-        for row in range(at, at + line.depth):
-            key = load(source, row)
+        if len(line.items):
+            key = load(source, line.items[item])
             if to_bits(key < worst):
                 worst = insert(into, 0, k, key)
+        else:
+            absorb(into, 0, k, source, line.base + line.stride * item, line.depth)
 
 
 @inline
@@ -109,7 +111,7 @@ def _smallest(
     target: np.ndarray,
     to: int,
 ) -> None:
-    """Write each range's k smallest keys from row `to` on: some ascending, the rest descending."""
+    """Write each range's k smallest keys from row `to` on."""
     length, step, count, first = ranges
     begin = 0
     while begin < count:
@@ -127,9 +129,7 @@ def _smallest(
         for i in range(begin + 1, end):
             _absorb(source, line, done, first + i * step + length, k, running)
             done = first + i * step + length
-            for j in range(k):
-                row = to + i * k + j
-                store(target, row, lanes.minimum(load(target, row), load(running, k - 1 - j)))
+            absorb(target, to + i * k, k, running, 0, k)
         begin = end
 
 
@@ -194,13 +194,13 @@ def _slide(
             stride = down.number * depth
             if cells.shape[1] > 1:
                 for column in range(len(cells)):
-                    line = _Line(cells[column], 0, 1, 1)
+                    line = _Line(cells[column], 0, 0, 1)
                     _smallest(keys, line, down, depth, running, columns, column * stride)
             for row in range(down.number):
                 if cells.shape[1] > 1:
                     source, line = columns, _Line(cells[0, :0], row * depth, stride, depth)
                 else:
-                    source, line = keys, _Line(cells.reshape(-1), 0, 1, 1)
+                    source, line = keys, _Line(cells.reshape(-1), 0, 0, 1)
                 _smallest(source, line, across, k, running, windows, 0)
                 _score(across.number, values, observed, packet, scratch, sums, library)
                 library += across.number

@@ -8,11 +8,11 @@ from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import kernel
 from gccm_xr.kernels.distance import Metric, clear, copy, insert, key_of
 from gccm_xr.kernels.exclusion import Marks, Zone, allowed, mark
-from gccm_xr.kernels.lanes import load, store, to_bits
+from gccm_xr.kernels.lanes import element, load, store, to_bits
 from gccm_xr.kernels.partition import Partition
 from gccm_xr.kernels.pool import Packets, Pool
 
-LEAF = 16
+LEAF = 24
 _START, _STOP, _CHILD, _FIRST = range(4)
 
 
@@ -115,7 +115,7 @@ def _fill(pool: Pool, order: np.ndarray, places: np.ndarray, forest: Forest) -> 
 def search(forest: Forest, packets: Packets, k: int, metric: Metric, zone: Zone) -> np.ndarray:
     """The k smallest keys in each library, ascending, as (library, packet, k, lane)."""
     keys = lanes.empty(len(forest.extends), len(packets.states), k, dtype=np.int64)
-    depth = len(forest.nodes) // 2 + 1
+    depth = len(forest.nodes) // 2 + 1 + LEAF
     pending, floors = np.empty(depth, np.int64), lanes.empty(depth, dtype=np.int64)
     _search(forest, packets, metric, zone, Marks.of(zone), pending, floors, keys)
     return keys
@@ -150,18 +150,29 @@ def _search(
                 depth -= 1
                 node, floor = pending[depth], load(floors, depth)
                 while to_bits(floor < worst):
-                    child = nodes[node, _CHILD]
+                    child = element(nodes, 4 * node + _CHILD)
                     if not child:
-                        for at in range(nodes[node, _START], nodes[node, _STOP]):
-                            key = key_of(queries, packet, states, at, False, members[at, 0], metric)
-                            if to_bits(key < worst):
-                                row, column = members[at, 1], members[at, 2]
-                                key = allowed(key, zone, marks, sites, packet, row, column)
-                                worst = insert(keys, nearest, k, key)
+                        # Sift first, without a branch that the processor would guess wrongly.
+                        top = depth
+                        for at in range(element(nodes, 4 * node), element(nodes, 4 * node + _STOP)):
+                            position = element(members, 3 * at)
+                            key = key_of(queries, packet, states, at, False, position, metric)
+                            pending[np.uint64(top)] = at
+                            store(floors, top, key)
+                            top += to_bits(key < worst) != 0
+                        for i in range(depth, top):
+                            site = 3 * element(pending, i) + 1
+                            row, column = element(members, site), element(members, site + 1)
+                            key = allowed(load(floors, i), zone, marks, sites, packet, row, column)
+                            worst = insert(keys, nearest, k, key)
                         break
                     one, two = child, child + 1
-                    to_one = key_of(queries, packet, boxes, 2 * one, True, nodes[one, 3], metric)
-                    to_two = key_of(queries, packet, boxes, 2 * two, True, nodes[two, 3], metric)
+                    first, second = (
+                        element(nodes, 4 * one + _FIRST),
+                        element(nodes, 4 * two + _FIRST),
+                    )
+                    to_one = key_of(queries, packet, boxes, 2 * one, True, first, metric)
+                    to_two = key_of(queries, packet, boxes, 2 * two, True, second, metric)
                     live = lanes.minimum(to_one, to_two) < worst
                     if 2 * lanes.count(live & (to_two < to_one)) > lanes.count(live):
                         one, two, to_one, to_two = two, one, to_two, to_one
