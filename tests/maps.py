@@ -1,0 +1,43 @@
+"""Small seeded maps on which `a` drives `b`, and the comparison of two results."""
+
+import numpy as np
+import xarray as xr
+from scipy import ndimage
+
+import gccm_xr  # noqa: F401
+
+QUICK = {"lib_sizes": [12, 60], "samples": 4, "surrogates": 0}
+
+
+def raster(shape=(18, 21), *, seed=0, missing=0.1, levels=None):
+    """North-up layers a, b and c with the same gaps; `levels` makes them tied whole numbers."""
+    rng = np.random.default_rng(seed)
+    a, noise, c = ndimage.gaussian_filter(rng.normal(size=(3, *shape)), (0, 1, 1))
+    layers = np.array([a, a + noise / 2, c])
+    if levels:
+        layers = np.floor((layers - layers.min()) / np.ptp(layers) * levels)
+    layers[:, rng.random(shape) < missing] = np.nan
+    return xr.Dataset(
+        {name: (("y", "x"), layer) for name, layer in zip("abc", layers, strict=True)},
+        {"y": 50 - 0.1 * np.arange(shape[0]), "x": 7 + 0.1 * np.arange(shape[1])},
+    )
+
+
+def table(n=150, *, seed=0):
+    rng = np.random.default_rng(seed)
+    x, y, noise, c = rng.random((4, n))
+    a = np.sin(7 * x) * np.cos(5 * y) + c / 5
+    columns = {"a": a, "b": a + noise / 2, "c": c}
+    return xr.Dataset(
+        {name: ("unit", column) for name, column in columns.items()},
+        {"unit": np.arange(n), "x": ("unit", x), "y": ("unit", y)},
+    )
+
+
+def quick(ds, cause="a", effect="b", **options):
+    return ds.gccm.xmap(cause, effect, **QUICK | options)
+
+
+def assert_same(found, expected, atol=1e-9):
+    xr.testing.assert_allclose(found, expected, rtol=0, atol=atol)
+    assert expected["rho"].notnull().any()
