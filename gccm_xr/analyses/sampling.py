@@ -39,6 +39,11 @@ def check_map(settings: Settings, shape: Sequence[int], k: int) -> None:
             raise ValueError(f"lib_sizes holds {size}, but a library needs more than k={k} units")
         if settings.sampling == "window" and (size[0] > shape[0] or size[1] > shape[1]):
             raise ValueError(f"lib_sizes holds a window of {size}, but the raster is {shape}")
+        if settings.sampling != "window" and size > math.prod(shape):
+            raise ValueError(
+                f"lib_sizes holds {size}, but the limit is the {math.prod(shape):,} units of the "
+                "map, less any that are missing"
+            )
 
 
 def choose(settings: Settings, shape: tuple[int, ...], n: int, k: int) -> Sampling:
