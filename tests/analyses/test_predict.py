@@ -1,0 +1,18 @@
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+from tests import oracle
+from tests.maps import quick, raster, table
+
+
+@pytest.mark.parametrize("make", [lambda: raster().sortby("y").transpose(), table])
+@pytest.mark.parametrize("detrend", [True, False])
+def test_maps_are_in_the_causes_units_and_places(make, detrend):
+    ds = make() * 40 + 7
+    maps = ds.gccm.predict("a", "b", detrend=detrend)
+    xr.testing.assert_allclose(maps.observed + maps.trend, ds.a)
+    xr.testing.assert_allclose(maps.observed - maps.predicted, maps.residual)
+    scores = oracle.scores(maps.predicted.values, maps.observed.values)
+    assert_allclose([maps.rho, maps.mae, maps.rmse], scores)
+    assert_allclose(maps.rho, quick(ds, detrend=detrend).rho_full.sel(link="a->b"))

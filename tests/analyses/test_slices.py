@@ -1,0 +1,55 @@
+"""Dimensions beyond the map's."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from tests.maps import assert_same, quick, raster, table
+
+
+def cube(make):
+    time = pd.date_range("2020", periods=3, name="time")
+    scenario = pd.Index(["low", "high"], name="scenario")
+    ds = make()
+    a = xr.concat([ds.a, ds.a * np.nan, ds.a + ds.c], time)
+    return ds.assign(a=a.transpose(..., "time"), b=xr.concat([ds.b, ds.b**3], scenario))
+
+
+@pytest.mark.parametrize("make", [raster, table])
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        quick,
+        lambda ds: ds.gccm.tune("b", target="a", E=[2, 3]),
+        lambda ds: ds.gccm.predict("a", "b"),
+    ],
+    ids=["xmap", "tune", "predict"],
+)
+def test_each_slice_is_analysed_alone_and_an_empty_one_is_missing(make, analysis):
+    ds = cube(make)
+    result = analysis(ds)
+    assert result.indexes["time"].equals(ds.indexes["time"])
+    for at in {"time": 0, "scenario": 1}, {"time": 2, "scenario": 0}:
+        assert_same(result.isel(at, drop=True), analysis(ds.isel(at, drop=True)))
+    assert result.rho.isel(time=1).isnull().all()
+
+
+def test_an_empty_slice_gives_its_reason():
+    reasons = quick(cube(raster)).reason
+    assert all("'a' has no valid value" in reason for reason in reasons.isel(time=1).values.flat)
+
+
+@pytest.mark.parametrize("make", [raster, table])
+def test_states_keep_their_slices(make):
+    ds = cube(make)
+    states = ds.gccm.embed("a").compute()
+    xr.testing.assert_allclose(states.isel(time=2), ds.isel(time=2).gccm.embed("a").compute())
+    assert states.isel(time=1).isnull().all()
+
+
+def test_a_mask_may_vary_by_slice():
+    ds = raster()
+    lib = ds.c > xr.DataArray([-0.2, -0.1], dims="cut")
+    result = quick(ds.assign(lib=lib), lib="lib")
+    assert_same(result.isel(cut=1), quick(ds, lib=lib.isel(cut=1)))

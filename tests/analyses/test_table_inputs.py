@@ -1,0 +1,55 @@
+"""Tables and their graphs, through the accessor."""
+
+import geopandas
+import numpy as np
+import pytest
+import shapely
+from libpysal.graph import Graph
+from numpy.testing import assert_allclose
+
+import gccm_xr
+from tests.maps import assert_same, quick, raster, table
+
+
+@pytest.fixture
+def squares():
+    """The default raster's cells as polygons, whose queen rings are the raster's."""
+    frame = raster(missing=0).to_dataframe().reset_index(drop=True)
+    row, column = np.divmod(np.arange(len(frame)), 21)
+    return geopandas.GeoDataFrame(frame, geometry=shapely.box(column, -row, column + 1, 1 - row))
+
+
+def test_square_polygons_are_a_raster(squares):
+    names = ["rho", "rho_sample", "rho_full", "exclusion"]
+    assert_same(quick(gccm_xr.from_geodataframe(squares))[names], quick(raster(missing=0))[names])
+
+
+@pytest.mark.parametrize("form", ["graph", "w", "gal"])
+def test_shuffled_rows_are_matched_by_id(squares, tmp_path, form):
+    squares.index = (squares.index + 1).astype(str)
+    graph = Graph.build_contiguity(squares, rook=True)
+    expected = quick(gccm_xr.from_geodataframe(squares), graph=graph.sparse)
+    graph.to_gal(tmp_path / "rook.gal")
+    given = {"graph": graph, "w": graph.to_W(), "gal": tmp_path / "rook.gal"}[form]
+    shuffled = gccm_xr.from_geodataframe(squares.sample(frac=1, random_state=0))
+    assert_allclose(quick(shuffled, graph=given).rho_full, expected.rho_full, atol=1e-9)
+
+
+def test_islands_are_counted_and_have_missing_rings(squares):
+    squares.loc[0, "geometry"] = shapely.box(50, 50, 51, 51) | shapely.box(55, 55, 56, 56)
+    ds = gccm_xr.from_geodataframe(squares)
+    result = quick(ds)
+    assert (result.n_islands == 1).all()
+    assert (result.n_lib == len(squares)).all()
+    assert_allclose(ds.gccm.embed("a", detrend=False)[0], [ds.a[0], np.nan, np.nan])
+
+
+def test_a_missing_shape_names_its_row(squares):
+    squares.loc[7, "geometry"] = None
+    with pytest.raises(ValueError, match="missing or empty in rows 7"):
+        quick(gccm_xr.from_geodataframe(squares))
+
+
+def test_a_table_without_locations_needs_a_graph():
+    with pytest.raises(ValueError, match=r"no geometry.*graph="):
+        quick(table().drop_vars(["x", "y"]))
