@@ -1,0 +1,136 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from fsspec.implementations.local import LocalFileSystem
+
+import gccm_xr
+from gccm_xr.engine import plan
+from gccm_xr.io.store import ResultStore
+from tests.maps import assert_same, quick, raster, table
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "result.zarr"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_store_holds_the_result_and_plain_xarray_reads_it(store):
+    ds = raster((22, 22))
+    ds["a"] = xr.concat([ds.a, ds.a * np.nan], pd.date_range("2020", periods=2, name="time"))
+    result = quick(ds, surrogates=39, store=store)
+    xr.testing.assert_identical(result, quick(ds, surrogates=39))
+    xr.testing.assert_identical(gccm_xr.open_result(store), result)
+    xr.testing.assert_equal(xr.open_zarr(store).load(), result)
+
+
+def test_the_same_call_only_reads_a_finished_store(store, monkeypatch):
+    result, before = quick(raster(), store=store), contents(store)
+    monkeypatch.setattr(plan.Plan, "pieces", lambda _: pytest.fail("searched again"))
+    again = quick(raster().chunk(5).sortby("y"), store=store, progress=True)
+    xr.testing.assert_identical(again, result)
+    assert contents(store) == before
+
+
+def nudged(ds):
+    ds.b[tuple(np.argwhere(ds.b.notnull().values)[-1])] += 1e-9
+    return ds
+
+
+@pytest.mark.parametrize(
+    ("make", "change", "options", "message"),
+    [
+        (raster, lambda ds: ds, {"E": 2}, r"other settings \(E=3\)"),
+        (raster, lambda ds: ds, {"seed": 1}, r"other settings \(seed=0\)"),
+        (raster, lambda ds: ds, {"cause": "c"}, "other settings"),
+        (raster, lambda ds: ds, {"lib": range(1, 141)}, "other data"),
+        (raster, nudged, {}, "other data"),
+        (raster, lambda ds: ds.rename(a="b", b="a"), {}, "other data"),
+        (table, lambda ds: ds.assign_coords(x=ds.x**2), {}, "other data"),
+    ],
+)
+def test_another_call_is_refused_unless_it_may_overwrite(store, make, change, options, message):
+    quick(make(), store=store, lib=range(140))
+    before, options = contents(store), {"lib": range(140)} | options
+    with pytest.raises(ValueError, match=f"{message}.*overwrite=True"):
+        quick(change(make()), store=store, **options)
+    assert contents(store) == before
+    quick(change(make()), store=store, overwrite=True, **options)
+    xr.testing.assert_identical(gccm_xr.open_result(store), quick(change(make()), **options))
+
+
+def test_overwriting_leaves_nothing_of_the_old_result(store):
+    quick(raster(), store=store)
+    result = quick(raster(), store=store, overwrite=True, sampling="run")
+    xr.testing.assert_equal(xr.open_zarr(store, consolidated=False).load(), result)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("kind", ["file", "folder", "zarr 2", "zarr 3"])
+def test_what_is_not_ours_is_never_touched(store, kind, overwrite):
+    if kind == "file":
+        store.write_text("mine")
+    elif kind == "folder":
+        (store / "pieces").mkdir(parents=True)
+        (store / "pieces" / "notes.txt").write_text("mine")
+    else:
+        raster().to_zarr(store, zarr_format=int(kind[-1]), consolidated=False)
+    before = contents(store.parent)
+    with pytest.raises(FileExistsError, match="not a gccm_xr result store"):
+        quick(raster(), store=store, overwrite=overwrite)
+    with pytest.raises(ValueError, match="not a gccm_xr result"):
+        gccm_xr.open_result(store)
+    assert contents(store.parent) == before
+
+
+def fill_disk(patch, name):
+    """Writing to a path that holds `name` stops half way."""
+    write = LocalFileSystem.pipe_file
+
+    def failing(fs, path, content):
+        write(fs, path, content[: len(content) // 2] if name in path else content)
+        if name in path:
+            raise OSError(28, "No space left on device")
+
+    patch.setattr(LocalFileSystem, "pipe_file", failing)
+
+
+@pytest.mark.parametrize("name", ["search-1-0", "/rho/c/", "/verdict/zarr.json"])
+def test_a_failed_write_is_clear_unfinished_and_resumable(store, monkeypatch, name):
+    with monkeypatch.context() as patch:
+        fill_disk(patch, name)
+        with pytest.raises(OSError, match=r"cannot write to store.*will resume.*No space left"):
+            quick(raster(), store=store)
+    with pytest.raises(ValueError, match="unfinished"):
+        gccm_xr.open_result(store)
+    assert not xr.open_zarr(store).variables
+    with pytest.raises(ValueError, match="other settings"):
+        quick(raster(), store=store, k=6)
+    assert_same(quick(raster(), store=store), quick(raster()))
+    assert_same(gccm_xr.open_result(store), quick(raster()))
+
+
+def test_a_damaged_piece_is_computed_again(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(ResultStore, "finish", lambda *_: None)
+        expected = quick(raster(), store=store)
+    piece = min((store / "pieces").iterdir())
+    piece.write_bytes(piece.read_bytes()[:-40])
+    assert_same(quick(raster(), store=store), expected)
+
+
+def test_a_missing_or_newer_store_is_refused(store):
+    with pytest.raises(FileNotFoundError, match="no such store"):
+        gccm_xr.open_result(store)
+    quick(raster(), store=store)
+    root = json.loads((store / "zarr.json").read_text())
+    root["attributes"]["gccm_xr_format"] += 1
+    (store / "zarr.json").write_text(json.dumps(root))
+    with pytest.raises(ValueError, match="upgrade"):
+        gccm_xr.open_result(store)
