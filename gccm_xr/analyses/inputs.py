@@ -11,6 +11,7 @@ import xarray as xr
 from gccm_xr.analyses.settings import suggestion
 from gccm_xr.io.decoding import decoded
 from gccm_xr.space.protocol import Space
+from gccm_xr.space.twins import label_tolerance, without_twins
 
 
 def find(ds: xr.Dataset, name: Any) -> Hashable:
@@ -47,14 +48,25 @@ def numeric(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
     return decoded(space.chunk(array), ds.attrs).squeeze(single, drop=True)
 
 
-def _aligned(mask: xr.DataArray, ds: xr.Dataset, argument: str) -> xr.DataArray:
-    """A mask on the Dataset's labels, in whatever order it has them."""
+def _places(own: pd.Index, wanted: pd.Index, rounded: bool) -> np.ndarray:
+    """Where each wanted label lies among a mask's own, or -1."""
+    if not rounded or {own.dtype.kind, wanted.dtype.kind} != {"f"}:
+        return own.get_indexer(wanted)
+    order, tolerance = own.argsort(), label_tolerance(wanted.to_numpy())
+    found = own[order].get_indexer(wanted, "nearest", tolerance=tolerance)
+    return np.where(found < 0, -1, order[found])
+
+
+def _aligned(mask: xr.DataArray, ds: xr.Dataset, argument: str, space: Space) -> xr.DataArray:
+    """A mask on the Dataset's labels, in whatever order and rounding it has them."""
+    axes = space.dims if space.regular else ()
+    mask = without_twins(mask, axes)
     for dim in mask.dims:
         if dim not in ds.dims:
             raise ValueError(f"{argument} has a dimension {dim!r} that the Dataset lacks")
         if dim in mask.indexes and dim in ds.indexes:
             if not mask.indexes[dim].equals(ds.indexes[dim]):
-                places = mask.indexes[dim].get_indexer(ds.indexes[dim])
+                places = _places(mask.indexes[dim], ds.indexes[dim], dim in axes)
                 if (places < 0).any():
                     raise ValueError(
                         f"{argument} lacks {dim}={ds.indexes[dim][places < 0][0]}; "
@@ -96,6 +108,6 @@ def selection(
         if array.shape != shape:
             raise ValueError(f"{argument} has shape {array.shape}, but the map has {shape}")
         value = xr.DataArray(array, dims=dims)
-    mask = _aligned(value, ds, argument).variable
+    mask = _aligned(value, ds, argument, space).variable
     sizes = dict(mask.sizes) | {dim: ds.sizes[dim] for dim in dims}
     return numeric(xr.Dataset({argument: mask.set_dims(sizes)}), argument, space)

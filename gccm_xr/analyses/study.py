@@ -47,10 +47,10 @@ class Study:
     """Checks the arguments when made; `survey` then reads the data once and checks that."""
 
     def __init__(self, ds: xr.Dataset, names: Sequence[Hashable], options: Mapping[str, Any]):
-        self.ds = ds
         graph = options.get("graph")
         given = None if graph is None else partial(read_graph, graph)
-        self.space = locate(ds, [inputs.find(ds, name) for name in names], given)
+        self.space, ds = locate(ds, [inputs.find(ds, name) for name in names], given)
+        self.ds = ds
         self.settings = Settings.of(options, self.space.regular)
         for keyword in "E", "tau", "k":
             if isinstance(values := getattr(self.settings, keyword), dict):

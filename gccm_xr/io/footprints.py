@@ -11,11 +11,10 @@ from gccm_xr.space.axes import (
     axis_order,
     is_geographic,
     marked_axis,
+    rounding_of,
     spatial_dims,
     unwrap_longitudes,
 )
-
-_ROUNDING_IN_CELLS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -123,10 +122,7 @@ def _step(centres: np.ndarray) -> float:
 
 
 def _same_centres(first: np.ndarray, second: np.ndarray) -> bool:
-    cell = abs(_step(first)) or np.inf
-    float32_rounding = float(np.spacing(np.float32(abs(first).max())))
-    tolerance = min(float32_rounding, cell / 4) + _ROUNDING_IN_CELLS * abs(_step(first))
-    return bool((abs(first - second) <= tolerance).all())
+    return bool((abs(first - second) <= rounding_of(first, abs(_step(first)))).all())
 
 
 def _axis_differences(axis: str, ours: np.ndarray, theirs: np.ndarray) -> list[str]:

@@ -28,6 +28,7 @@ _NOT_SPATIAL = (
 _STEP_RATIO = 1.6
 # Degrees: float32 rounding must not move the 180th meridian to the other side of the map.
 _DATE_LINE_SLACK = 1e-4
+_ROUNDING_IN_CELLS = 1e-3
 
 
 def spatial_dims(obj: xr.Dataset | xr.DataArray) -> tuple[Hashable, Hashable]:
@@ -127,6 +128,12 @@ def axis_order(
         if np.array_equal(order, np.arange(order.size)[::step]):
             return slice(None, None, step)
     return order
+
+
+def rounding_of(labels: np.ndarray, cell: float) -> float:
+    """Give the most by which rounding moves the labels of cells of this size (0 if unknown)."""
+    float32_rounding = float(np.spacing(np.float32(abs(labels).max())))
+    return min(float32_rounding, cell / 4 or np.inf) + _ROUNDING_IN_CELLS * cell
 
 
 def marked_axis(array: xr.DataArray) -> str | None:

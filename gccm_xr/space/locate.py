@@ -6,10 +6,12 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from gccm_xr.space.axes import spatial_dims
 from gccm_xr.space.geometry import default_graph, read_layout
 from gccm_xr.space.graph import Graph
 from gccm_xr.space.grid import Grid
 from gccm_xr.space.protocol import Space
+from gccm_xr.space.twins import without_twins
 
 MAX_ROWS = 10_000_000
 
@@ -18,8 +20,11 @@ def locate(
     ds: xr.Dataset,
     names: Sequence[Hashable],
     given_graph: Callable[[pd.Index], sparse.csr_array] | None,
-) -> Space:
-    """The space of the named variables; `given_graph` builds the user's graph from row ids."""
+) -> tuple[Space, xr.Dataset]:
+    """The space of the named variables, and the Dataset with one label for each of its units.
+
+    `given_graph` builds the user's graph from row ids.
+    """
     variables = ds[list(names)]
     dims = list(variables.dims)
     for dim in dims:
@@ -31,9 +36,9 @@ def locate(
             )
         layout = read_layout(ds, dim)
         if given_graph is not None and (is_table or layout is not None):
-            return Graph(dim, given_graph(ds.get_index(dim)), layout)
+            return Graph(dim, given_graph(ds.get_index(dim)), layout), ds
         if layout is not None:
-            return Graph(dim, default_graph(layout), layout)
+            return Graph(dim, default_graph(layout), layout), ds
         if is_table:
             raise ValueError(
                 f"the table on {dim!r} has no geometry and no x/y or lon/lat columns; "
@@ -41,4 +46,5 @@ def locate(
             )
     if given_graph is not None:
         raise ValueError("graph applies to polygons and points; leave it out for a raster")
-    return Grid(variables)
+    ds = without_twins(ds, spatial_dims(variables))
+    return Grid(ds[list(names)]), ds
