@@ -69,11 +69,11 @@ def graph_states(values, steps, rings):
     return [finite_mean(np.where(steps == r, values, np.nan))[:, None] for r in rings]
 
 
-def distances(states, metric="euclidean", average=True, stack=False):
-    """Between all units; missing where two states share nothing."""
+def distances(states, pred, metric="euclidean", average=True, stack=False):
+    """From each predicted unit to every unit; missing where two states share nothing."""
     parts = []
     for group in states if stack else [np.hstack(states)]:
-        gaps = np.abs(group[:, None] - group[None]) ** (2 if metric == "euclidean" else 1)
+        gaps = np.abs(group[pred, None] - group[None]) ** (2 if metric == "euclidean" else 1)
         total = finite_mean(gaps) * (1 if average else np.isfinite(gaps).sum(axis=2))
         parts.append(np.sqrt(total) if metric == "euclidean" else total)
     distance = finite_mean(np.stack(parts, axis=2))
@@ -99,11 +99,10 @@ def weights(distance):
 def predict(distance, steps, cause, library, pred, k, exclusion=0):
     predictions = np.full(len(pred), np.nan)
     for place, unit in enumerate(pred):
-        nearest = neighbours(distance[unit], library[steps[unit, library] > exclusion], k)
+        away = distance[place]
+        nearest = neighbours(away, library[steps[unit, library] > exclusion], k)
         if len(nearest):
-            predictions[place] = np.average(
-                cause[nearest], weights=weights(distance[unit, nearest])
-            )
+            predictions[place] = np.average(cause[nearest], weights=weights(away[nearest]))
     return predictions
 
 

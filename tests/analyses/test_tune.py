@@ -16,7 +16,7 @@ def test_a_variable_predicts_itself_without_its_own_value(focal):
     units, expected = np.flatnonzero(np.isfinite(values)), {}
     for E, tau, k in itertools.product(*axes.values()):
         rings = [ring for ring in oracle.orders(E, tau, focal) if ring]
-        distance = oracle.distances(oracle.grid_states(ds.a.values, rings))
+        distance = oracle.distances(oracle.grid_states(ds.a.values, rings), units)
         predictions = oracle.predict(distance, steps, values, units, units, k, 1)
         expected[E, tau, k] = oracle.scores(predictions, values[units]) if k >= E else [np.nan] * 3
         found = result[["rho", "mae", "rmse"]].sel(E=E, tau=tau, k=k).to_array()

@@ -42,10 +42,10 @@ def _one_way_graph(rng, n):
 
 
 @st.composite
-def scenes(draw, raster=None):
+def scenes(draw, raster=None, zoom=1):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     raster = draw(st.booleans()) if raster is None else raster
-    shape = tuple(rng.integers(8, 14, 2)) if raster else (rng.integers(60, 130),)
+    shape = tuple(rng.integers(8, 14, 2) * zoom) if raster else (rng.integers(60, 130) * zoom**2,)
     n = np.prod(shape)
     cause = rng.normal(size=n)
     effect = draw(
@@ -91,5 +91,5 @@ def scenes(draw, raster=None):
         steps = oracle.graph_steps(options["graph"])
         assume((steps == rings[-1]).any())
         states = oracle.graph_states(effect, steps, rings)
-    distance = oracle.distances(states, options["metric"], options["average_distance"], stack)
+    distance = oracle.distances(states, pred, options["metric"], options["average_distance"], stack)
     return Scene(ds, options, cause, states, distance, steps, lib, pred)

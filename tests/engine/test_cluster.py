@@ -19,12 +19,13 @@ from gccm_xr.io.store import ResultStore
 from gccm_xr.space import grid
 from tests.maps import assert_same, quick, raster
 
-MANY_PIECES = {"samples": 300, "surrogates": 39}
+MANY_PIECES = {"surrogates": 39}
 
 
 @pytest.fixture(scope="module")
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    # Even without a dashboard, the scheduler would answer HTTP on every interface.
     options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with LocalCluster(n_workers=2, env={"AWS_EC2_METADATA_DISABLED": "true"}, **options) as cluster:
         yield cluster
@@ -51,7 +52,7 @@ def test_a_one_chunk_raster_keeps_both_workers_busy(cluster, threaded):
     assert_both_workers_give(threaded, cluster, lambda: ds.gccm.xmap("a", "b", **MANY_PIECES))
 
 
-@pytest.mark.parametrize("options", [{"samples": 200}, {"preset": "spedm", "E": 9}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"preset": "spedm", "E": 9}], ids=str)
 def test_the_county_table_keeps_both_workers_busy(cluster, data_dir, options):
     ds = gccm_xr.open_dataset(data_dir / "popd.csv")
 

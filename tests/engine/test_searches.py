@@ -52,7 +52,7 @@ def test_states(scene):
     assert_allclose(found.reshape(expected.shape), expected, atol=1e-12)
 
 
-@given(scenes())
+@given(scenes() | scenes(zoom=3))
 def test_predictions_of_the_full_library(scene):
     result = scene.ds.gccm.predict("a", "b", **scene.options)
     expected = np.full(len(scene.cause), np.nan)
@@ -61,7 +61,7 @@ def test_predictions_of_the_full_library(scene):
 
 
 @few
-@given(scenes())
+@given(scenes() | scenes(zoom=3))
 def test_nested_random_libraries(scene):
     assert_random_libraries(scene, scene.lib)
 
@@ -85,6 +85,14 @@ def test_windows(forced_search, scene, stride_ratio):
     sizes = [(2, 5), (6, 6), (shape[0], 3)]
     link = curve(scene, sampling="window", lib_sizes=sizes, stride_ratio=stride_ratio)
     assert_curve(link, scene, [oracle.windows(scene.lib, shape, s, stride_ratio) for s in sizes])
+
+
+@settings(max_examples=8)
+@given(scenes(raster=True, zoom=4))
+def test_large_windows(forced_search, scene):
+    link = curve(scene, sampling="window", lib_sizes=[15, 29], stride_ratio=0.2)
+    shape = scene.ds.a.shape
+    assert_curve(link, scene, [oracle.windows(scene.lib, shape, side, 0.2) for side in (15, 29)])
 
 
 @settings(max_examples=12)

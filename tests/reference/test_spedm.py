@@ -16,10 +16,8 @@ CASES = json.loads(Path(__file__).with_name("xmap.json").read_text())
 
 
 def cases(call):
-    return pytest.mark.parametrize(
-        "case",
-        [pytest.param(case, id=name) for name, case in CASES.items() if case["call"] == call],
-    )
+    chosen = {name: case for name, case in CASES.items() if case["call"] == call}
+    return pytest.mark.parametrize("case", chosen.values(), ids=list(chosen))
 
 
 def prepared(case, data_dir):
