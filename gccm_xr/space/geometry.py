@@ -38,7 +38,7 @@ class Layout:
     shapes: np.ndarray | None = None
 
 
-def read_layout(ds: xr.Dataset, dim: Hashable) -> Layout | None:
+def read_layout(ds: xr.Dataset, dim: Hashable, analysed: Iterable[Hashable] = ()) -> Layout | None:
     """Read the locations of a table's rows, repairing invalid polygons.
 
     Parameters
@@ -47,6 +47,9 @@ def read_layout(ds: xr.Dataset, dim: Hashable) -> Layout | None:
         A table with shapely geometry, or else longitude and latitude, or else x and y.
     dim : hashable
         The dimension of its rows.
+    analysed : iterable of hashable
+        The variables under study. Those named x or y are data, not locations, and so are points
+        without a CRS that were made from them.
 
     Returns
     -------
@@ -59,9 +62,11 @@ def read_layout(ds: xr.Dataset, dim: Hashable) -> Layout | None:
         If rows have no usable location, are lines, or mix points with polygons.
     """
     names = sorted([*ds.coords, *ds.data_vars], key=lambda name: name != "geometry")
-    columns = [ds[name] for name in names if ds[name].dims == (dim,)]
+    names = [name for name in names if ds[name].dims == (dim,)]
+    data = {*names} & {*ds.data_vars} & {n for n in analysed if str(n).lower() in ("x", "y")}
+    columns = [ds[name] for name in names if name not in data]
     geometry = next(filter(_holds_geometry, columns), None)
-    if geometry is not None:
+    if geometry is not None and not any(_made_from(geometry, ds[name]) for name in data):
         return _geometry_layout(geometry)
 
     # Degrees first: variables called x and y may well be the data.
@@ -150,16 +155,29 @@ def _holds_geometry(column: xr.DataArray) -> bool:
     )
 
 
-def _has_geographic_crs(column: xr.DataArray) -> bool:
-    from pyproj import CRS
+def _made_from(geometry: xr.DataArray, column: xr.DataArray) -> bool:
+    import shapely
 
+    if _crs(geometry) is not None or column.dtype.kind not in "iuf":
+        return False
+    xy, rows = shapely.get_coordinates(geometry.to_numpy(), return_index=True)
+    return np.array_equal(xy[:, "xy".index(str(column.name).lower())], column.to_numpy()[rows])
+
+
+def _crs(column: xr.DataArray) -> object:
     # xvec keeps the CRS on its index, and geopandas on its array.
-    crs = (
+    return (
         getattr(column.xindexes.get(column.name), "crs", None)
         or getattr(column.dtype, "crs", None)
         or getattr(column.data, "crs", None)
         or column.attrs.get("crs")
     )
+
+
+def _has_geographic_crs(column: xr.DataArray) -> bool:
+    from pyproj import CRS
+
+    crs = _crs(column)
     return crs is not None and CRS.from_user_input(crs).is_geographic
 
 

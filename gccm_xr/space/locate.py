@@ -34,15 +34,15 @@ def locate(
                 f"the table has {ds.sizes[dim]:,} rows; it needs 1 to {MAX_ROWS:,}. "
                 "Put more points than that on a raster"
             )
-        layout = read_layout(ds, dim)
+        layout = read_layout(ds, dim, names)
         if given_graph is not None and (is_table or layout is not None):
             return Graph(dim, given_graph(ds.get_index(dim)), layout), ds
         if layout is not None:
             return Graph(dim, default_graph(layout), layout), ds
         if is_table:
             raise ValueError(
-                f"the table on {dim!r} has no geometry and no x/y or lon/lat columns; "
-                "add them, or give its neighbours as graph="
+                f"the table on {dim!r} has no geometry and no x/y or lon/lat columns besides the "
+                "variables to analyse; add them, or give its neighbours as graph="
             )
     if given_graph is not None:
         raise ValueError("graph applies to polygons and points; leave it out for a raster")

@@ -53,3 +53,30 @@ def test_a_missing_shape_names_its_row(squares):
 def test_a_table_without_locations_needs_a_graph():
     with pytest.raises(ValueError, match=r"no geometry.*graph="):
         quick(table().drop_vars(["x", "y"]))
+
+
+def named_x_and_y(ds, through_csv, folder):
+    ds = ds.rename(a="x", b="Y")
+    if not through_csv:
+        return ds
+    ds.to_dataframe().to_csv(folder / "table.csv", index=False)
+    return gccm_xr.open_dataset(folder / "table.csv")
+
+
+@pytest.mark.parametrize("through_csv", [False, True])
+def test_analysed_variables_named_x_and_y_are_not_locations(through_csv, tmp_path):
+    ds = table().reset_coords()
+    located = named_x_and_y(ds.rename(x="easting", y="northing"), through_csv, tmp_path)
+    assert_allclose(quick(located, "x", "Y").rho, quick(ds).rho, atol=1e-9)
+
+    bare, graph = ds.drop_vars(["x", "y"]), Graph.build_knn(np.c_[ds.x, ds.y], 5).sparse
+    bare["a"] = bare.a.where(bare.unit != 3)
+    unlocated = named_x_and_y(bare, through_csv, tmp_path)
+    with pytest.raises(ValueError, match=r"besides the variables to analyse.*graph="):
+        quick(unlocated, "x", "Y")
+    assert_allclose(quick(unlocated, "x", "Y", graph=graph).rho, quick(bare, graph=graph).rho)
+
+
+def test_polygons_stay_the_locations_of_x_and_y(squares):
+    ds = gccm_xr.from_geodataframe(squares)
+    assert_allclose(quick(ds.rename(a="x", b="y"), "x", "y").rho, quick(ds).rho)
