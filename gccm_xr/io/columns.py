@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -43,11 +44,15 @@ def typed_columns(
 ) -> pd.DataFrame:
     """Give each column of ``cells``, whose index is the line number, its type."""
     missing = _MISSING | {str(value).lower() for value in na_values}
-    filled = {name: column[~column.map(str.lower).isin(missing)] for name, column in cells.items()}
+    filled = {
+        name: column[[cell.lower() not in missing for cell in column.tolist()]]
+        for name, column in cells.items()
+        if name != id and name not in text
+    }
     numeric = {
-        name: column.map(lambda cell: cell.replace(_MINUS, "-"))
+        name: _replaced(column, _MINUS, "-")
         for name, column in filled.items()
-        if name != id and name not in text and _holds_numbers(column)
+        if _holds_numbers(column)
     }
     if decimal is None:
         decimal = {".": ",", ",": "."}.get(thousands or "") or _decimal_mark(
@@ -58,22 +63,30 @@ def typed_columns(
     for name, column in cells.items():
         if name in numeric:
             typed[name] = _numbers(numeric[name], decimal, thousands).reindex(cells.index)
-        elif name == id and _matches(column, _INTEGER).all():
+        elif name == id and _all_match(column, _INTEGER):
             typed[name] = column.astype(np.int64)
         else:  # "NA" may be Namibia, so only an empty cell is missing text
             typed[name] = column.where(column != "", None)
     return pd.DataFrame(typed)
 
 
-def _matches(column: pd.Series, pattern: re.Pattern[str]) -> np.ndarray:
-    return np.array([pattern.fullmatch(cell) is not None for cell in column], dtype=bool)
+def _all_match(column: pd.Series, pattern: re.Pattern[str]) -> bool:
+    return all(map(pattern.fullmatch, column.tolist()))
+
+
+def _replaced(column: pd.Series, old: str, new: str) -> pd.Series:
+    if old == new or old not in "".join(column.tolist()):
+        return column
+    return column.map(lambda cell: cell.replace(old, new))
 
 
 def _holds_numbers(column: pd.Series) -> bool:
     """Mostly numbers, and not codes such as 01001, whose leading zeros matter."""
-    if _matches(column, _CODE).any() and all(cell.isdigit() for cell in column):
+    cells = column.tolist()
+    if all(map(str.isdigit, cells)) and any(map(_CODE.fullmatch, cells)):
         return False
-    return 2 * _matches(column, _NUMBER_LIKE).sum() >= len(column)
+    half = (len(cells) + 1) // 2
+    return len(list(islice(filter(_NUMBER_LIKE.fullmatch, cells), half))) == half
 
 
 def _decimal_mark(columns: list[pd.Series], comma_separated: bool) -> str:
@@ -95,15 +108,15 @@ def _decimal_mark(columns: list[pd.Series], comma_separated: bool) -> str:
 
 
 def _numbers(column: pd.Series, decimal: str, thousands: str | None) -> pd.Series:
-    whole = r"\d+"
+    whole = r"\d++"
     if thousands:
         mark = r"\s" if thousands.isspace() else re.escape(thousands)
         whole += rf"|[1-9]\d{{0,2}}({mark}\d{{2,3}})*{mark}\d{{3}}"
     point = re.escape(decimal)
-    number = rf"[-+]?((({whole})({point}\d*)?|{point}\d+)(e[-+]?\d+)?|inf(inity)?)"
-    readable = _matches(column, re.compile(number, re.IGNORECASE))
-    if not readable.all():
-        line = column.index[~readable][0]
+    digits = rf"(?:(?:{whole})(?:{point}\d*+)?+|{point}\d++)"
+    number = re.compile(rf"[-+]?+(?:{digits}(?:[eE][-+]?\d++)?+|(?i:inf(?:inity)?))")
+    if not _all_match(column, number):
+        line = next(line for line, cell in column.items() if not number.fullmatch(cell))
         fix = (
             f"not a plain number with the decimal mark {decimal!r}; pass decimal= and thousands=, "
             "remove other symbols"
@@ -115,9 +128,9 @@ def _numbers(column: pd.Series, decimal: str, thousands: str | None) -> pd.Serie
         )
     if thousands:
         column = column.map(lambda cell: re.sub(mark, "", cell))
-    if len(column) and _matches(column, _INTEGER).all():
+    if len(column) and _all_match(column, _INTEGER):
         return column.astype(np.int64)
-    return column.map(lambda cell: float(cell.replace(decimal, "."))).astype(np.float64)
+    return _replaced(column, decimal, ".").astype(np.float64)
 
 
 def _cell_at(column: pd.Series, line: object) -> str:

@@ -75,7 +75,7 @@ def _separator(lines: list[str]) -> str:
 def _cells(lines: list[str], sep: str, skiprows: int) -> pd.DataFrame:
     # The standard reader, because pandas pads short rows and renames repeated headers in silence.
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    numbered = ((skiprows + reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    numbered = ((skiprows + reader.line_num, tuple(map(str.strip, row))) for row in reader)
     rows = {line: row for line, row in numbered if any(row)}
     if len(rows) < 2:
         raise ValueError("it needs a header and at least one row")
@@ -92,7 +92,7 @@ def _cells(lines: list[str], sep: str, skiprows: int) -> pd.DataFrame:
                 f"line {line} holds only dashes, like a rule or a units row; remove it"
             )
     cells = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
-    cells = cells.loc[:, (cells.columns != "") | (cells != "").any().to_numpy()]
+    cells = cells.loc[:, [bool(name) or any(column) for name, column in cells.items()]]
     return cells.set_axis(_column_names(list(cells.columns), header_line), axis="columns")
 
 
@@ -114,10 +114,10 @@ def _column_names(header: list[str], line: int) -> list[str]:
 
 def _refuse_labelled_totals(cells: pd.DataFrame) -> None:
     for name, column in cells.items():
-        labelled = [line for line, cell in column.items() if _TOTAL_LABEL.fullmatch(cell)]
-        if 0 < len(labelled) < len(column):
+        labels = list(filter(_TOTAL_LABEL.fullmatch, column.tolist()))
+        if 0 < len(labels) < len(column):
             raise ValueError(
-                f"line {labelled[0]} is a summary row ({column[labelled[0]]!r} in column "
+                f"line {(column == labels[0]).idxmax()} is a summary row ({labels[0]!r} in column "
                 f"{name!r}); remove it, or pass text=[{name!r}] if it is a unit"
             )
 
