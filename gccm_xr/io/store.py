@@ -4,6 +4,7 @@ The root's `zarr.json` says whose the store is and whether it is complete. It is
 claim the store and last to publish the result. Only the client writes.
 """
 
+import glob
 import io
 import json
 import posixpath
@@ -96,6 +97,11 @@ class ResultStore:
     ) -> None:
         self._folder, self._overwrite = _Folder(path, storage_options), overwrite
         self._attrs: dict[str, Any] = {}
+        if self._folder.source.protocol and glob.has_magic(self._folder.root):
+            # fsspec expands them when it deletes, and would reach other folders.
+            raise ValueError(
+                f"store {self._folder.source} holds a wildcard; choose a URL without *, ? or ["
+            )
         if self._folder.names and _STATUS not in self._folder.attrs:
             raise FileExistsError(
                 f"store {self._folder.source} exists and is not a gccm_xr result store, so it is "

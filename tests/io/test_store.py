@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import s3fs
 import xarray as xr
 from fsspec.implementations.local import LocalFileSystem
 
@@ -134,3 +135,25 @@ def test_a_missing_or_newer_store_is_refused(store):
     (store / "zarr.json").write_text(json.dumps(root))
     with pytest.raises(ValueError, match="upgrade"):
         gccm_xr.open_result(store)
+
+
+@pytest.mark.parametrize("name", ["run[1].zarr", "run*.zarr"])
+def test_a_local_name_is_never_a_pattern(tmp_path, name):
+    for folder in "pieces", "rho":
+        (tmp_path / "run1.zarr" / folder).mkdir(parents=True)
+        (tmp_path / "run1.zarr" / folder / "notes.txt").write_text("mine")
+    before = contents(tmp_path / "run1.zarr")
+    quick(raster(), store=tmp_path / name)
+    result = quick(raster(), store=tmp_path / name, overwrite=True, sampling="run")
+    assert contents(tmp_path / "run1.zarr") == before
+    assert {path.name for path in (tmp_path / name).iterdir()} == {*result.variables, "zarr.json"}
+    xr.testing.assert_identical(gccm_xr.open_result(tmp_path / name), result)
+
+
+def test_a_url_that_would_match_other_stores_is_refused(s3):
+    bucket, options = s3
+    fs, other = s3fs.S3FileSystem(**options), f"{bucket}/patterns/run1.zarr/pieces/notes.txt"
+    fs.pipe_file(other, b"mine")
+    with pytest.raises(ValueError, match=r"run\[1\].zarr.*wildcard"):
+        quick(raster(), store=f"{bucket}/patterns/run[1].zarr", storage_options=options)
+    assert fs.cat_file(other) == b"mine"
