@@ -14,7 +14,7 @@ from gccm_xr.analyses.study import Case, Study
 from gccm_xr.analyses.tune import choose_dimensions
 from gccm_xr.inference import link_test
 from gccm_xr.inference.link_test import LinkTest
-from gccm_xr.io.store import ResultStore
+from gccm_xr.io.store import ResultStore, check_labels
 
 Pair = tuple[Hashable, Hashable]  # (cause, effect)
 
@@ -69,6 +69,7 @@ def xmap(ds: xr.Dataset, cause: Any, effect: Any, options: Mapping[str, Any]) ->
     k = _checked_k(study, [name for name in embedded if not settings.is_auto(name)])
     store = None
     if settings.store is not None:
+        check_labels(study.slice_coords)
         store = ResultStore(settings.store, settings.storage_options, settings.overwrite)
 
     tuned = [(name,) for name in names if settings.is_auto(name)]

@@ -10,7 +10,7 @@ import json
 import posixpath
 import warnings
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,18 @@ def open_result(store: object, *, storage_options: Mapping[str, Any] | None = No
     if folder.attrs.get(_STATUS) == "unfinished":
         raise ValueError(f"{folder.source} is unfinished; repeat the call that began it to resume")
     return folder.read()
+
+
+def check_labels(coords: Mapping[Hashable, xr.Variable]) -> None:
+    """Refuse, before any work, coordinates that would stop a result from being written."""
+    for name, labels in coords.items():
+        try:
+            xr.Dataset(coords={name: labels}).drop_encoding().to_zarr({}, consolidated=False)
+        except (NotImplementedError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"a store cannot hold the labels or attributes of {name!r}; "
+                "label the slices with plain numbers, dates or text"
+            ) from error
 
 
 class ResultStore:

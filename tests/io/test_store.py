@@ -157,3 +157,17 @@ def test_a_url_that_would_match_other_stores_is_refused(s3):
     with pytest.raises(ValueError, match=r"run\[1\].zarr.*wildcard"):
         quick(raster(), store=f"{bucket}/patterns/run[1].zarr", storage_options=options)
     assert fs.cat_file(other) == b"mine"
+
+
+@pytest.mark.parametrize(
+    "labelled",
+    [
+        lambda ds: ds.expand_dims(height=pd.interval_range(0, 2)),
+        lambda ds: ds.expand_dims(p=[1, 2], q=[3]).stack(height=("p", "q")),
+    ],
+    ids=["intervals", "several levels"],
+)
+def test_labels_that_zarr_cannot_hold_are_refused_before_the_work(store, labelled):
+    with pytest.raises(ValueError, match=r"cannot hold the labels.*'height'.*numbers"):
+        quick(labelled(raster()), store=store)
+    assert not store.exists()
