@@ -195,9 +195,11 @@ class Settings:
         E, tau = self.of_variable("E", name), self.of_variable("tau", name)
         return Embedding(E, tau, self.focal, self.stack, self.directions)
 
+    def default_k(self, E: int) -> int:
+        return E + (1 if self.preset == "paper" else 2)
+
     def neighbours(self, name: Hashable) -> int:
-        extra = 1 if self.preset == "paper" else 2
-        return self.of_variable("k", name) or self.of_variable("E", name) + extra
+        return self.of_variable("k", name) or self.default_k(self.of_variable("E", name))
 
     @property
     def most_predicted(self) -> int | None:

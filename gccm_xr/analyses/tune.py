@@ -34,7 +34,9 @@ class _Trial:
         self._study, self.name, self.target = study, name, target
         tau = wholes("tau", 1 if axes.get("tau") is None else axes["tau"])
         E = self._fitting(tau[-1]) if axes.get("E") is None else wholes("E", axes["E"], MAX_E)
-        k = wholes("k", [e + 2 for e in E] if axes.get("k") is None else axes["k"], MAX_K)
+        k = wholes(
+            "k", map(study.settings.default_k, E) if axes.get("k") is None else axes["k"], MAX_K
+        )
         self.axes = {"E": E, "tau": tau, "k": k}
         if math.prod(self.shape) > MAX_COMBINATIONS:
             raise ValueError(

@@ -39,3 +39,8 @@ def test_automatic_E_with_the_default_k():
     best = {name: int(ds.gccm.tune(name).best_E) for name in "ab"}
     assert_same(quick(ds, E="auto", lib_sizes=[30]), quick(ds, E=best, lib_sizes=[30]))
     assert ds.gccm.embed("a", E="auto").sizes["lag"] == best["a"]
+
+
+@pytest.mark.parametrize(("preset", "k"), [(None, [4, 5]), ("paper", [3, 4])])
+def test_the_default_k_follows_the_preset(preset, k):
+    assert list(raster().gccm.tune("a", E=[2, 3], preset=preset).k) == k
