@@ -28,6 +28,7 @@ def _trend(
 def embed(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) -> xr.DataArray:
     check_keywords("embed", options, KEYWORDS)
     study = Study(ds, [name], options)
+    study.reserve(["lag", "ring", "south", "east"])
     if study.settings.is_auto(name):
         choose_dimensions(study, {name: study.survey({(name,): 0})[name,]})
     space, array, detrend = study.space, study.arrays[name], study.settings.detrend

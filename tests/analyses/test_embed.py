@@ -20,3 +20,8 @@ def test_states_lie_on_the_users_coordinates():
     states = ds.gccm.embed("a", detrend=False, stack=True, E=2, directions="N")
     xr.testing.assert_equal(states.isel(lag=0, drop=True), ds.a)
     np.testing.assert_array_equal(states.isel(lag=1), ds.a.shift(y=-1))
+
+
+def test_a_dimension_named_lag_is_refused():
+    with pytest.raises(ValueError, match="needs the name 'lag'; rename"):
+        raster().expand_dims(lag=2).gccm.embed("a")
