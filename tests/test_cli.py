@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -192,6 +191,12 @@ def test_a_table_with_odd_names_a_graph_and_csv_options():
     assert not pd.read_csv("table.csv").effect[0].startswith("=")
 
 
+def test_slice_labels_are_printed_in_full(ds, capsys):
+    ds.expand_dims(year=[2001.5, 2002.5]).to_netcdf("cube.nc")
+    stored(*PAIR, *QUICK, "--chunks", "12", file="cube.nc")
+    assert capsys.readouterr().out.count("2002.5") == 2
+
+
 def test_tune(ds):
     words = ["--variable", "effect", "--target", "cause", "--E", "2,3", "--k", "5"]
     assert main(["tune", "maps.tif", *words, "--csv", "table.csv"]) == 0
@@ -296,26 +301,27 @@ def test_signals(monkeypatch, capsys, number, code, word):
     assert "is unfinished" in failure(capsys, "report", "out.zarr")
 
 
-@contextmanager
-def started(*words):
-    with subprocess.Popen([*COMMAND, *words], stderr=subprocess.PIPE, text=True) as process:
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("send", "number", "word"),
+    [("kill", signal.SIGTERM, "terminated"), ("killpg", signal.SIGINT, "interrupted")],
+)
+def test_local_workers_listen_on_loopback_and_end_with_the_command(send, number, word):
+    long = ["--workers", "2", "--samples", "10000", "--surrogates", "50000"]
+    command = [*COMMAND, "xmap", "maps.tif", *PAIR, *long]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
         try:
-            yield process
+            assert any("workers: 2" in line for line in process.stderr)
+            family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+            sockets = [each for member in family for each in member.net_connections()]
+            assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+            time.sleep(1)
+            getattr(os, send)(process.pid, number)
+            log = process.communicate(timeout=60)[1]
         finally:
             process.terminate()
-
-
-@pytest.mark.slow
-def test_local_workers_listen_on_loopback_and_end_with_the_command():
-    long = ["--workers", "2", "--samples", "10000", "--surrogates", "50000"]
-    with started("xmap", "maps.tif", *PAIR, *long) as process:
-        assert any("workers: 2" in line for line in process.stderr)
-        family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
-        sockets = [each for member in family for each in member.net_connections()]
-        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
-        time.sleep(1)
-        process.terminate()
-        assert process.communicate(timeout=60)[1].endswith("gccm-xr: terminated\n")
-    assert process.returncode == 143
+    assert log.endswith(f"gccm-xr: {word}\n")
+    assert "KeyboardInterrupt" not in log
+    assert process.returncode == 128 + number
     psutil.wait_procs(family[1:], timeout=10)
     assert all(not each.is_running() or each.status() == "zombie" for each in family[1:])

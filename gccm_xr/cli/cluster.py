@@ -1,13 +1,19 @@
 """Where a command's tasks run: on threads, on local processes or on a scheduler."""
 
 import logging
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from gccm_xr.analyses.settings import whole
 from gccm_xr.io.sources import Source
 
 log = logging.getLogger("gccm_xr")
+
+
+def _ignore_ctrl_c() -> None:
+    """A terminal sends it to local workers too, but it is for the command to end them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
@@ -18,6 +24,7 @@ def cluster(
         yield
         return
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     if scheduler is None:
         client = Client(
@@ -32,8 +39,12 @@ def cluster(
         address = Source(scheduler)
         with address.explaining(f"cannot reach the scheduler {address}"):
             client = Client(scheduler, timeout=connect_timeout)
-    with client:
-        if not client.nthreads():
+    # A client that loses its scheduler logs tracebacks, and then raises a clear error anyway.
+    quiet = silence_logging_cmgr(logging.CRITICAL) if scheduler else nullcontext()
+    with quiet, client:
+        if scheduler is None:
+            client.run(_ignore_ctrl_c)
+        elif not client.nthreads():
             log.warning("waiting for the scheduler's first worker")
             client.wait_for_workers(1)
         log.info("workers: %d", len(client.nthreads()))

@@ -28,7 +28,8 @@ def _show(result: xr.Dataset, given: Given) -> None:
     """Print the table, then write the files that were asked for."""
     table = result.gccm.summary()
     shown = table.drop(columns=["cause", "effect"], errors="ignore").reset_index()
-    print(shown.to_string(index=False, float_format="{:.3g}".format), flush=True)
+    rounded = dict.fromkeys(table.select_dtypes(float), "{:.3g}".format)  # but no slice's label
+    print(shown.to_string(index=False, formatters=rounded), flush=True)
     writers: dict[str, Callable[[str], Any]] = {
         "csv": lambda path: write_csv(table, path),
         "figure": lambda path: result.gccm.plot(path=path),
