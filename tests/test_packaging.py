@@ -51,7 +51,9 @@ def run(*command, **options):
 def source(tmp_path):
     """A repository of what a build needs, which works whether or not the checkout is one."""
     folder = tmp_path / "source"
-    shutil.copytree(ROOT / "gccm_xr", folder / "gccm_xr")
+    shutil.copytree(
+        ROOT / "gccm_xr", folder / "gccm_xr", ignore=shutil.ignore_patterns("__pycache__")
+    )
     for name in "pyproject.toml", "README.md", "LICENSE", ".gitignore":
         shutil.copy(ROOT / name, folder)
     git = ["git", "-C", folder, "-c", "user.name=Test", "-c", "user.email=test@example.org"]
