@@ -173,7 +173,13 @@ class GccmAccessor:
         return predict(self._ds, cause, effect, options)
 
     def summary(self) -> pd.DataFrame:
-        """Tabulate a result, with one row a link."""
+        """Tabulate a result: one row a link, or a combination that was tuned, and slice.
+
+        For `xmap`, ``verdict``, ``p_value`` and ``q_value`` are the calibrated test of the pair.
+        ``rho_full`` to ``leads`` are GCCM's own reading, and ``pearson`` the plain correlation.
+        Each column is the result's variable of that name; ``rho_partial`` is taken at the largest
+        library size.
+        """
         from gccm_xr.analyses.summary import summary
 
         return summary(self._ds)
@@ -197,6 +203,31 @@ class GccmAccessor:
         from gccm_xr.analyses.figures import plot
 
         return plot(self._ds, kind, path)
+
+    def plot_states(
+        self,
+        name: Hashable,
+        *,
+        color: Hashable = None,
+        path: str | PathLike | None = None,
+        **options: Any,
+    ) -> Any:
+        """Draw a variable's reconstructed state space, on its first three rings.
+
+        Parameters
+        ----------
+        name : variable name
+            The variable to embed.
+        color : variable name, optional
+            Colours the states. If it varies smoothly among them, they predict it.
+        path
+            As for `plot`.
+        E, tau, focal, stack, directions, detrend, graph, preset
+            As for `embed`. Stacked rings are drawn by their means.
+        """
+        from gccm_xr.analyses.figures import plot_states
+
+        return plot_states(self._ds, name, color, path, options)
 
     def report(self, path: str | PathLike) -> None:
         """Write a result's table, figures and settings as one self-contained HTML page."""

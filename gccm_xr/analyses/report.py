@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 
 import xarray as xr
 
@@ -9,9 +10,11 @@ from gccm_xr.analyses.figures import KINDS
 from gccm_xr.analyses.summary import analysis_of, summary
 from gccm_xr.io.report import write_html
 from gccm_xr.plot.backends import render
+from gccm_xr.plot.maps import NoLocations
 from gccm_xr.plot.panels import pairs
 from gccm_xr.plot.text import direction
 
+_USED = ("E", "k", "exclusion")  # by link, since their settings may be "auto"
 _SCORES = "rho is the correlation of predictions and observations; mae and rmse are their errors."
 _TITLES_AND_NOTES = {
     "xmap": (
@@ -46,7 +49,7 @@ _CAPTIONS = {
     ),
     "asymmetry": ("Asymmetry", "A link's rho minus its reverse's, with a 95% interval."),
     "matrix": ("All pairs", "Skill with the whole library, for each link from row to column."),
-    "surface": ("Skill", "rho of each combination; the best is outlined."),
+    "surface": ("Skill", "rho of each combination, with the best marked."),
     "scatter": ("Observed and predicted", "Perfect predictions would lie on the diagonal."),
     "map": ("Residuals", "Observed minus predicted."),
     "share": ("Share by E", "Outer rings vary little, so the share falls even for noise."),
@@ -55,18 +58,20 @@ _CAPTIONS = {
 
 def report(result: xr.Dataset, path: str | os.PathLike) -> None:
     analysis = analysis_of(result)
-    kinds, table = dict(KINDS[analysis]), summary(result).reset_index()
+    kinds, table = dict(KINDS[analysis]), summary(result, _USED).reset_index()
     if analysis == "xmap":
         table = table.assign(link=list(map(direction, table.cause, table.effect)))
         table = table.drop(columns=["cause", "effect"])
         if result.rho_asymmetry.isnull().all():
-            kinds.pop("asymmetry", None)
+            del kinds["asymmetry"]
         if len(pairs(result)) == 1:
-            kinds.pop("matrix", None)
+            del kinds["matrix"]
     title, notes = _TITLES_AND_NOTES[analysis]
     settings = dict(result.attrs)
     settings = json.loads(settings.pop("settings", "{}")) | settings
-    figures = [
-        (*_CAPTIONS[kind], render(draw(result), "svg").decode()) for kind, draw in kinds.items()
-    ]
+    settings = {name: "default" if value is None else value for name, value in settings.items()}
+    figures = []
+    for kind, draw in kinds.items():
+        with suppress(NoLocations):
+            figures.append((*_CAPTIONS[kind], render(draw(result), "svg").decode()))
     write_html(path, title=title, table=table, notes=notes, figures=figures, settings=settings)

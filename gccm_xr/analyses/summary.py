@@ -1,5 +1,7 @@
 """A result as a table."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -11,6 +13,7 @@ _LINK_COLUMNS = [
     "p_value",
     "q_value",
     "rho_full",
+    "rho_partial",
     "rho_gain",
     "converges",
     "rho_asymmetry",
@@ -19,34 +22,52 @@ _LINK_COLUMNS = [
     "n_lib",
 ]
 _SCORES = ["rho", "mae", "rmse"]
+_TUNED = ("E", "tau", "k", "theta")
+# Variables tell results apart, since xarray operations can drop attributes.
+_MARKS = {
+    "rho_full": "xmap",
+    "false_share": "false_neighbors",
+    "best_E": "tune",
+    "residual": "predict",
+}
 
 
 def analysis_of(result: xr.Dataset) -> str:
-    """Which analysis made a result. Variables tell, since xarray operations can drop attributes."""
-    for variable, analysis in ("rho_full", "xmap"), ("best_E", "tune"), ("residual", "predict"):
+    for variable, analysis in _MARKS.items():
         if variable in result:
             return analysis
     raise ValueError("this Dataset is not a result; call ds.gccm.xmap, tune or predict first")
 
 
-def _table(result: xr.Dataset, columns: list[str], like: str, label: str) -> pd.DataFrame:
-    if not result[like].dims:
-        result = result.expand_dims(label)
+def mark_best(result: xr.Dataset) -> xr.Dataset:
+    """A `tune` result with the variable ``best``, true at the winning combination."""
+    best = result.rho.notnull()
+    for axis in _TUNED:
+        if f"best_{axis}" in result:
+            best = best & (result[axis] == result[f"best_{axis}"])
+    return result.assign(best=best)
+
+
+def _table(result: xr.Dataset, columns: list[str], like: str, *labels: str) -> pd.DataFrame:
+    """Rows along the dimensions of `like`, and along `labels` even where one was selected."""
+    selected = [name for name in labels if name in result.coords and name not in result.dims]
+    result = result.expand_dims(selected)
     return result.reset_coords()[columns].to_dataframe(result[like].dims)[columns]
 
 
-def summary(result: xr.Dataset) -> pd.DataFrame:
+def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:
+    """The table; `more` names further columns for links."""
     analysis = analysis_of(result)
     if analysis == "xmap":
+        if "lib_size" in result.dims:
+            result = result.sel(lib_size=result.lib_size.max())
+        columns = [name for name in (*_LINK_COLUMNS, *more) if name in result]
         reason = ["reason"] if (result.reason != "").any() else []
-        return _table(result, _LINK_COLUMNS + reason, "rho_full", "link")
+        return _table(result, columns + reason, "rho_full", "link")
     if analysis == "tune":
-        best = (
-            (result.best_E == result.E)
-            & (result.tau == result.best_tau)
-            & (result.k == result.best_k)
-        )
-        table = _table(result.assign(best=best), [*_SCORES, "best"], "rho", "E")
+        table = _table(mark_best(result), [*_SCORES, "best"], "rho", *_TUNED)
         return table.dropna(subset=_SCORES, how="all")
-    label = np.array([f"{result.attrs.get('cause')}->{result.attrs.get('effect')}"], object)
-    return _table(result[_SCORES].expand_dims(link=label), _SCORES, "rho", "link")
+    if analysis == "false_neighbors":
+        return _table(result, ["false_share"], "false_share", "E")
+    label = [f"{result.attrs.get('cause', 'cause')}->{result.attrs.get('effect', 'effect')}"]
+    return _table(result[_SCORES].expand_dims(link=np.array(label, object)), _SCORES, "rho")

@@ -40,7 +40,7 @@ def render(figure: Any, suffix: str) -> bytes:
         return file_html(hv.render(figure, "bokeh"), "inline", "gccm_xr").encode()
     buffer = io.BytesIO()
     with mpl.rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
-        drawn = hv.render(figure, "matplotlib")
+        drawn = hv.renderer("matplotlib").get_plot(figure).state  # hv.render draws twice
         drawn.savefig(buffer, format=suffix, dpi=_DPI, bbox_inches="tight", facecolor="white")
     return buffer.getvalue()
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from gccm_xr.plot import text
 from gccm_xr.plot.panels import layout, limits, lines, link_slices, pairs, with_dims
-from gccm_xr.plot.style import BLUE, GREY, INK, ORANGE, PALE, band, dots, line, panel, words
+from gccm_xr.plot.style import BLUE, GREY, INK, ORANGE, PALE, band, dots, line, panel
 
 _COLORS = (BLUE, ORANGE)
 # Positions along the axis, on which the library sizes run from 0 to 1.
@@ -35,7 +35,7 @@ class _SizeAxis:
     def ticks(self) -> list[tuple[float, str]]:
         low, high = self._sizes.min(), self._sizes.max()
         locator = (
-            LogLocator(subs=(1,) if high > 1000 * low else (1, 3), numticks=6)
+            LogLocator(subs=(1,) if high > 250 * low else (1, 3), numticks=6)
             if self._log and high > 10 * low
             else MaxNLocator(5, integer=True, steps=[1, 2, 5, 10])
         )
@@ -81,10 +81,12 @@ def curves(result: xr.Dataset) -> hv.Overlay | hv.Layout:
         whole.rho - whole.rho_std,
         whole.rho + whole.rho_std,
         *(whole[name] for name in shown if name in whole),
-        above=0.6 if "rho_partial" in whole else 0.33,  # room for the legend
+        above=0.85 if "rho_partial" in whole else 0.42,  # room for the legend
     )
-    rho_ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(bottom, top)
-    yticks = [(at, f"{at:g}") for at in rho_ticks.round(9) + 0 if bottom <= at <= min(top, 1)]
+    rho_ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(bottom, top)
+    yticks = [(at, f"{at:g}") for at in np.round(rho_ticks, 9) + 0 if bottom <= at <= min(top, 1)]
+
+    adjusted = not np.allclose(whole.p_value, whole.q_value, equal_nan=True)
 
     def draw(item: tuple[str, xr.Dataset, list[int]]) -> hv.Overlay:
         where, part, positions = item
@@ -97,11 +99,6 @@ def curves(result: xr.Dataset) -> hv.Overlay | hv.Layout:
             layers += [
                 band([_STRIP, _RIGHT], [bottom] * 2, [top] * 2, PALE, alpha=1),
                 line([_STRIP] * 2, [bottom, top], INK, width=0.8),
-                words(
-                    [(_STRIP + _RIGHT) / 2] * 3,
-                    top - (top - bottom) * np.array([0.05, 0.1, 0.15]),
-                    ["link test", "(its own", "settings)"],
-                ),
             ]
             spots = np.linspace(_STRIP, _RIGHT, len(links) + 2)[1:-1]
             for link, spot, color in zip(links, spots, _COLORS, strict=False):
@@ -109,13 +106,13 @@ def curves(result: xr.Dataset) -> hv.Overlay | hv.Layout:
         names = f"{links[0].cause.item()} and {links[0].effect.item()}"
         return panel(
             layers,
-            lines(names, where, text.verdict(links[0])),
+            lines(names, where, text.verdict(links[0], adjusted=adjusted)),
             axis.label,
             text.SKILL,
-            legend="top_left",
+            legend=True,
             xlim=(_LEFT, _RIGHT if tested else 1 - _LEFT),
             ylim=(bottom, top),
-            xticks=axis.ticks(),
+            xticks=axis.ticks() + [((_STRIP + _RIGHT) / 2, "link test\n(own settings)")] * tested,
             yticks=yticks,
         )
 

@@ -9,9 +9,9 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from gccm_xr.plot.style import styled, title_option
+from gccm_xr.plot.style import styled
 
-MAX_PANELS = 30
+MAX_PANELS, MAX_POINTS = 24, 5_000
 Item = TypeVar("Item")
 
 
@@ -35,7 +35,7 @@ def slices(result: xr.Dataset, dims: Sequence[Hashable]) -> Iterator[tuple[str, 
 
 def link_slices(result: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
     """The slices of an `xmap` result, each with the dimension ``link``."""
-    extra = [dim for dim in result.rho_full.dims if dim != "link"]
+    extra = [dim for dim in result.rho_full.dims if dim not in ("link", "lib_size")]
     return slices(with_dims(result, "link"), extra)
 
 
@@ -52,28 +52,42 @@ def lines(*parts: str) -> str:
     return "\n".join(filter(None, parts))
 
 
-def limits(*values: Any, above: float = 0.05) -> tuple[float, float]:
+def limits(*values: Any, margin: float = 0.05, above: float = 0) -> tuple[float, float]:
     """A range that holds the finite values, with margins as shares of their span."""
     flat = np.concatenate([np.ravel(part) for part in values]).astype(float)
     flat = flat[np.isfinite(flat)]
     low, high = (flat.min(), flat.max()) if flat.size else (0.0, 0.0)
-    span = high - low or 1.0
-    return float(low - 0.05 * span), float(high + above * span)
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    span = high - low
+    return float(low - margin * span), float(high + (margin + above) * span)
 
 
-def layout(
-    items: Iterable[Item], draw: Callable[[Item], hv.Overlay], columns: int | None = None
-) -> hv.Overlay | hv.Layout:
+def sample(n: int) -> tuple[np.ndarray, str]:
+    """Which of n points to draw, and a line for the title if that is not all of them."""
+    chosen = np.random.default_rng(0).choice(n, min(n, MAX_POINTS), replace=False)
+    return chosen, f"a random {MAX_POINTS:,} units" if n > MAX_POINTS else ""
+
+
+def layout(items: Iterable[Item], draw: Callable[[Item], hv.Overlay]) -> hv.Overlay | hv.Layout:
     """A panel for each item, up to a limit that the title then states."""
     items = list(items)
     panels = [draw(item) for item in items[:MAX_PANELS]]
     if len(panels) == 1:
         return panels[0]
-    columns = columns or min(math.ceil(math.sqrt(len(panels))), 4)
+    columns = 2 if len(panels) in (2, 4) else 3
+    options = panels[0].opts.get(backend="matplotlib").kwargs
+    width, height = options["fig_inches"]
+    letters = max((len(label) for _, label in options.get("yticks", ())), default=0)
+    inches = (
+        columns * (max(width, 3.7) + 0.07 * letters + 0.1),
+        math.ceil(len(panels) / columns) * (height + 0.7),
+    )
     note = f"The first {MAX_PANELS} of {len(items)} panels; choose others with .sel"
     return styled(
-        hv.Layout(panels).cols(3 if len(panels) == 3 else columns),
-        mpl={"sublabel_format": "", "tight": True, "fig_inches": 4.2, "aspect_weight": 1},
-        title=title_option(note if len(items) > MAX_PANELS else ""),
+        hv.Layout(panels).cols(columns),
+        {"sync_legends": False},  # it chains the panels, until Bokeh overflows its stack
+        {"sublabel_format": "", "hspace": 0, "vspace": 0, "fig_inches": inches},
+        title=note if len(items) > MAX_PANELS else "",
         shared_axes=False,
     )

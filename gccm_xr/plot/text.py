@@ -22,9 +22,17 @@ def link_name(link: xr.Dataset) -> str:
     return direction(link.cause.item(), link.effect.item())
 
 
-def verdict(link: xr.Dataset) -> str:
+def verdict(link: xr.Dataset, *, adjusted: bool) -> str:
     """The pair's verdict, with the number that decided it."""
-    word, p, q = link.verdict.item(), link.p_value.item(), link.q_value.item()
-    if np.isnan(q):
-        return word
-    return f"{word}, {'p' if np.isclose(p, q) else 'q'} = {q:.2g}"
+    word, q = link.verdict.item(), link.q_value.item()
+    return word if np.isnan(q) else f"{word}, {'q' if adjusted else 'p'} = {q:.2g}"
+
+
+def with_units(name: object, array: xr.DataArray) -> str:
+    return f"{name} ({array.attrs['units']})" if array.attrs.get("units") else str(name)
+
+
+def predicted_link(result: xr.Dataset) -> tuple[str, str]:
+    """The variable that a `predict` result estimates, and the name of its link."""
+    cause, effect = (result.attrs.get(role, role) for role in ("cause", "effect"))
+    return cause, direction(cause, effect)

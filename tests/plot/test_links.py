@@ -1,0 +1,119 @@
+import holoviews as hv
+import numpy as np
+import pytest
+import xarray as xr
+from bokeh.models import HoverTool, Plot
+
+from gccm_xr.plot import panels as panel_limits
+from tests import results
+from tests.plot.drawing import legend, panels, plain, words
+
+
+def test_curves_show_each_pair_with_its_verdict():
+    result = results.two_pairs()
+    first, second = panels(result.gccm.plot())
+    assert first.get_title() == "rain and crop\nlinked, q = 0.0004"
+    assert second.get_title() == "other and crop\nno link detected, q = 0.6"
+    assert legend(first) == ["rain → crop (leads)", "crop → rain", "unrelated maps, 95%"]
+    curves = [line.get_xydata() for line in first.lines if len(line.get_xdata()) == 3]
+    np.testing.assert_allclose([xy[:, 1] for xy in curves], result.rho[:2])
+    ticks = dict(zip(plain(first.get_xticklabels()), first.get_xticks(), strict=True))
+    np.testing.assert_allclose(curves[0][:, 0], [ticks[size] for size in ("10", "100", "1,000")])
+    assert ticks["100"] == pytest.approx((ticks["10"] + ticks["1,000"]) / 2)
+
+
+def test_the_link_test_stays_clear_of_the_curves():
+    link = results.two_pairs().sel(link="rain->crop")
+    figure = link.gccm.plot()
+    curve, test = figure.traverse(specs=[lambda element: type(element) is hv.Scatter])
+    spread, _, null = figure.traverse(specs=[hv.Area])
+    assert test["y"] == link.rho_test.item()
+    assert (null["y"][0], null["y2"][0]) == (link.rho_null_low, link.rho_null_high)
+    assert null["x"].min() > curve["x"].max()
+    np.testing.assert_allclose(spread["y2"], link.rho + link.rho_std)
+
+
+def test_windows_slices_and_missing_years():
+    full, empty = panels(results.years().gccm.plot())
+    assert empty.get_title() == "rain and crop\nyear = 2002\nnot tested"
+    assert full.get_xlabel() == "library window side (cells)"
+    assert legend(full) == ["rain → crop"]
+    assert not any("link test" in word for word in words(full))
+
+
+def test_one_size_and_partial_rho():
+    result = results.two_pairs()
+    one = result.assign(rho_partial=result.rho / 2).sel(link="crop->rain", lib_size=100)
+    (axes,) = panels(one.gccm.plot())
+    assert legend(axes)[:2] == ["crop → rain", "crop → rain, partial"]
+    assert plain(axes.get_xticklabels())[0] == "100"
+    assert [one.rho_partial.item()] in [list(line.get_ydata()) for line in axes.lines]
+
+
+def test_panels_beyond_the_limit_are_announced(monkeypatch):
+    monkeypatch.setattr(panel_limits, "MAX_PANELS", 2)
+    drawn = panels(xr.concat([results.awkward()] * 3, "run").gccm.plot("asymmetry"))
+    assert len(drawn) == 2
+    assert "first 2 of 3 panels" in drawn[0].figure.get_suptitle()
+
+
+@pytest.mark.slow
+def test_the_most_panels_still_save_as_html(tmp_path):
+    xr.concat([results.two_pairs()] * 20, "run").gccm.plot(path=tmp_path / "many.html")
+    assert "first 24 of 40 panels" in (tmp_path / "many.html").read_text()
+
+
+def test_asymmetry_has_a_row_for_each_pair():
+    result = results.two_pairs()
+    (axes,) = panels(result.gccm.plot("asymmetry"))
+    rows = dict(zip(axes.get_yticks(), plain(axes.get_yticklabels()), strict=True))
+    assert legend(axes) == ["linked", "no link detected"]
+    for line, name in zip(axes.lines[1:], ["rain->crop", "other->crop"], strict=True):
+        link = result.sel(link=name)
+        assert rows[line.get_ydata()[0]] == name.replace("->", " → ")
+        assert list(line.get_xdata()[:2]) == [link.rho_asymmetry_low, link.rho_asymmetry_high]
+
+
+def test_matrix_runs_from_row_to_column():
+    result = results.two_pairs()
+    figure = result.gccm.plot("matrix")
+    (axes,) = panels(figure)
+    rows = dict(zip(plain(axes.get_yticklabels()), axes.get_yticks(), strict=True))
+    columns = dict(zip(plain(axes.get_xticklabels()), axes.get_xticks(), strict=True))
+    cell, rho = (columns["crop"], rows["rain"]), result.rho_full.sel(link="rain->crop").item()
+    assert figure.get(0)[cell] == rho
+    written = {text.get_position(): text.get_text() for text in axes.texts}
+    assert written[cell] == f"{rho:.2f}*"
+    assert "*" not in written[columns["crop"], rows["other"]]
+    assert np.abs(np.nanmean(axes.lines[0].get_xydata(), axis=0) - cell).max() < 0.5
+
+
+@pytest.mark.parametrize("kind", ["curves", "asymmetry", "matrix"])
+def test_names_stay_text(kind, tmp_path):
+    figure = results.awkward().gccm.plot(kind, path=tmp_path / "names.html")
+    assert "<script>{" not in (tmp_path / "names.html").read_text()
+    (axes,) = panels(figure)
+    axes.figure.canvas.draw()  # as mathtext, "$x^$" would raise
+    shown = legend(axes) if kind == "curves" else plain(axes.get_yticklabels())
+    assert all(any(name in word for word in shown) for name in results.AWKWARD)
+
+    plot = hv.render(figure, "bokeh").select_one(Plot)
+    labels = [plot.title.text, *plot.yaxis[0].major_label_overrides.values()]
+    assert not any(mark in label for label in labels for mark in ("$$", r"\("))
+    tips = [tool.tooltips for tool in plot.select(HoverTool)]
+    assert tips
+    assert "script" not in str(tips)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: results.years().gccm.plot("asymmetry"), "bidirectional=True"),
+        (lambda: results.years().gccm.plot("map"), "curves.*asymmetry.*matrix"),
+        (lambda: results.years().isel(link=[]).gccm.plot(), "holds no link"),
+        (lambda: results.awkward().gccm.plot(path="figure.doc"), r"\.png, \.svg"),
+    ],
+)
+def test_refusals_name_the_fix(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
