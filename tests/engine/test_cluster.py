@@ -36,7 +36,8 @@ def threaded():
     return raster((60, 60)).gccm.xmap("a", "b", **MANY_PIECES)
 
 
-def assert_both_workers_give(expected, cluster, call):
+def assert_shared_by_both_workers(cluster, call):
+    expected = call()
     with Client(cluster) as client:
         client.wait_for_workers(2)
         call()  # or else one worker could finish while the other loads its kernels
@@ -47,9 +48,13 @@ def assert_both_workers_give(expected, cluster, call):
     assert min(searches.values()) >= searches.total() / 5
 
 
-def test_a_one_chunk_raster_keeps_both_workers_busy(cluster, threaded):
+def test_a_one_chunk_raster_keeps_both_workers_busy(cluster):
     ds = raster((60, 60)).chunk()
-    assert_both_workers_give(threaded, cluster, lambda: ds.gccm.xmap("a", "b", **MANY_PIECES))
+
+    def call():  # one search alone, so that no other work can occupy the second worker
+        return ds.gccm.xmap("a", "b", samples=400, surrogates=0, bidirectional=False)
+
+    assert_shared_by_both_workers(cluster, call)
 
 
 @pytest.mark.parametrize("options", [{}, {"preset": "spedm", "E": 9}], ids=str)
@@ -59,7 +64,7 @@ def test_the_county_table_keeps_both_workers_busy(cluster, data_dir, options):
     def call():
         return ds.gccm.xmap("pre", "popd", graph=data_dir / "popd_nb.gal", surrogates=0, **options)
 
-    assert_both_workers_give(call(), cluster, call)
+    assert_shared_by_both_workers(cluster, call)
 
 
 def signatures():
