@@ -9,6 +9,7 @@ import xarray as xr
 
 from gccm_xr.analyses import study
 from gccm_xr.engine import libraries, plan, search, stream
+from gccm_xr.io.store import ResultStore
 from gccm_xr.space import grid
 from tests.maps import assert_same, raster
 
@@ -98,3 +99,15 @@ def test_each_source_chunk_is_read_a_few_times(request, monkeypatch, calls, larg
     assert bool(counts) == large
     assert len(reads) == 27
     assert max(reads.values()) <= most
+
+
+def test_large_libraries_resume_from_a_store(tiled, shrink, monkeypatch, tmp_path):
+    expected, counts = gappy().gccm.xmap("a", "b", **CURVE), shrink()
+    with monkeypatch.context() as patch:
+        patch.setattr(ResultStore, "finish", lambda *_: None)
+        gappy().gccm.xmap("a", "b", store=tmp_path, **CURVE)
+    everything = counts.pop("search_tile")
+    for piece in sorted((tmp_path / "pieces").iterdir())[::2]:
+        piece.unlink()
+    assert_same(gappy().gccm.xmap("a", "b", store=tmp_path, **CURVE), expected)
+    assert 0 < counts["search_tile"] < everything
