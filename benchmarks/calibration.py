@@ -2,7 +2,7 @@
 
     python benchmarks/calibration.py [--data DIR] [--pairs 300] [--seed 0] [--only WORD ...] [--small]
 
-Prints the tables of docs/reading-a-result.md. Scenarios on real maps need the folder of
+Prints the tables of docs/reading-a-result.md and docs/confounders.md. Scenarios on real maps need the folder of
 third-party data. A pair counts as linked when its own p_value is at most 0.05, which is the
 verdict of a call with that one pair.
 """
@@ -26,12 +26,14 @@ import xarray as xr
 import gccm_xr
 from gccm_xr import simulate
 from gccm_xr.inference import link_test
+from gccm_xr.inference.nominal import nominal_p
 from gccm_xr.io.graphs import read_graph
 from gccm_xr.space.geometry import default_graph, read_layout
 
 Maker = Callable[[np.random.Generator], xr.DataArray]
 GROUP = 5  # unrelated maps come five against five, and so share their surrogates
 SIDE = (64, 64)
+OTHER_LINKS = ["square", "sine", "spill"]
 
 
 @dataclass(frozen=True)
@@ -262,6 +264,44 @@ def power(make: Callable[..., xr.Dataset], pairs: int, rng: np.random.Generator)
     }
 
 
+def direct_scenarios() -> Iterator[tuple[str, Callable[..., xr.Dataset]]]:
+    """Maps named cause, effect and control."""
+
+    def kind(rng: np.random.Generator, *kinds: str) -> str:
+        return str(rng.choice(kinds or ["exp2", "exp4", "exp8"]))
+
+    def chain(rng: np.random.Generator, links: list[str], direct: bool) -> xr.Dataset:
+        options = {"link": kind(rng, *links), "cause": kind(rng), "noise": kind(rng)}
+        strength = rng.uniform(0.3, 1) * direct
+        ds = simulate.chain(**options, share=rng.uniform(0.4, 0.9), direct=strength, seed=rng)
+        return ds.rename(mediator="control")
+
+    def driven(rng: np.random.Generator, direct: bool, skewed: bool = False) -> xr.Dataset:
+        ds = simulate.common_driver(driver=kind(rng), noise=(kind(rng), kind(rng)), seed=rng)
+        ds = ds.rename(a="cause", b="effect", driver="control")
+        ds["effect"] = ds.effect + rng.uniform(0.3, 1) * direct * np.tanh(ds.cause)
+        return np.exp(ds) if skewed else ds
+
+    yield "Indirect only: monotone chain", partial(chain, links=["tanh"], direct=False)
+    yield "Indirect only: other chains", partial(chain, links=OTHER_LINKS, direct=False)
+    yield "Indirect only: common driver", partial(driven, direct=False)
+    yield "Indirect only: common driver, lognormal", partial(driven, direct=False, skewed=True)
+    yield "Direct too: chain", partial(chain, links=["tanh", *OTHER_LINKS], direct=True)
+    yield "Direct too: common driver", partial(driven, direct=True)
+
+
+def direct_links(make: Callable[..., xr.Dataset], pairs: int, rng: np.random.Generator) -> dict:
+    linked, nominal = [], []
+    for _ in range(pairs):
+        ds = make(rng)
+        n = ds.cause.size
+        options = {"lib_sizes": [n], "seed": int(rng.integers(2**31)), "bidirectional": False}
+        result = ds.gccm.partial("cause", "effect", given="control", progress=False, **options)
+        linked.append(result.verdict.item() == "linked")
+        nominal.append(nominal_p(result.rho_partial_full.values, n - 1).item() < 0.05)
+    return {"Pairs": pairs, "Nominal p": 100 * np.mean(nominal), "Linked": 100 * np.mean(linked)}
+
+
 def table(rows: dict[str, dict[str, Any]]) -> str:
     frame = pd.DataFrame.from_dict(rows, orient="index").round(1).reset_index(names="Scenario")
     lines = [frame.columns, ["---"] * frame.shape[1], *frame.astype(str).values]
@@ -297,6 +337,8 @@ def main() -> None:
         pooled = frame.mul(frame.Pairs, axis=0).sum() / frame.Pairs.sum()
         print(table(rows | {"Pooled": dict(pooled, Pairs=int(frame.Pairs.sum()))}), end="\n\n")
     if rows := measured(linked_scenarios(args.data), power):
+        print(table(rows), end="\n\n")
+    if rows := measured(direct_scenarios(), direct_links):
         print(table(rows))
 
 

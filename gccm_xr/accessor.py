@@ -43,6 +43,11 @@ class GccmAccessor:
             Divide by the number of components that two states share.
         detrend : {"auto", True, False}
             Remove a plane. "auto" spares a variable in which one value fills over a fifth.
+        algorithm : {"simplex", "smap"}
+            Predict by a weighted mean of the k nearest, or by a weighted linear fit on them. An
+            S-map's k is the whole library by default, and it skips incomplete states.
+        theta : float, default 1
+            How fast an S-map's weights fall with distance; 0 is one global fit.
         exclusion : int or "auto"
             Units within so many steps are no candidates. "auto" is twice the pair's outermost
             ring plus 2, lowered until the median unit keeps half the library.
@@ -86,9 +91,76 @@ class GccmAccessor:
         >>> result.verdict.sel(link="cause->effect").item()
         'linked'
         """
-        from gccm_xr.analyses.xmap import xmap
+        from gccm_xr.analyses.xmap import CrossMapping
 
-        return xmap(self._ds, cause, effect, options)
+        return CrossMapping(self._ds, cause, effect, options).run()
+
+    def partial(self, cause: Names, effect: Names, *, given: Names, **options: Any) -> xr.Dataset:
+        """Cross-map pairs of variables, and test whether their links survive other variables.
+
+        ``rho_partial`` is the correlation of the cause with its prediction from the effect, given
+        its predictions through each control. The verdict is that of the link test on what the
+        controls leave of both maps. Units where any of the variables is missing are left out.
+
+        Parameters
+        ----------
+        cause, effect : name or list of names
+        given : name or list of names
+            The controls. A pair ignores any that is its own cause or effect.
+        chained : bool, default False
+            Predict through the controls in turn, as a path that `given` lists from the cause to
+            the effect, rather than through each alone.
+        **options
+            The keywords of `xmap`. Mappings for E, tau and k may name controls.
+
+        Returns
+        -------
+        xarray.Dataset
+            The result of `xmap`, plus ``rho_partial`` and ``rho_partial_full``.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> chain = gccm_xr.simulate.chain((32, 32))
+        >>> result = chain.gccm.partial("cause", "effect", given="mediator", samples=5)
+        >>> result.verdict.sel(link="cause->effect").item()
+        'no link detected'
+        """
+        from gccm_xr.analyses.partial import PartialCrossMapping
+
+        return PartialCrossMapping(self._ds, cause, effect, given, options).run()
+
+    def false_neighbors(self, name: Hashable, **options: Any) -> xr.Dataset:
+        """Find, for each E, the share of nearest neighbours that one more ring pulls apart.
+
+        Parameters
+        ----------
+        name : variable name
+        E : int, default 10, or as far as the map allows
+            The most rings; shares are given for 1 to E - 1.
+        ratio : float, default 10
+            A neighbour is false if its gap in the next ring is this many times its distance,
+        spread : float, default 2
+            or this many standard deviations of the variable.
+        tau, focal, directions, metric, detrend, exclusion, lib, pred, graph, seed, progress
+        store, storage_options, overwrite, preset
+            As for `xmap`. Distances are not averaged.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``false_share`` on ``E``, among the ``n_judged`` units whose neighbour is at a
+            distance above 0 and has the next ring.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> gccm_xr.simulate.static().gccm.false_neighbors("effect", E=5).E.values
+        array([1, 2, 3, 4])
+        """
+        from gccm_xr.analyses.false_neighbors import false_neighbors
+
+        return false_neighbors(self._ds, name, options)
 
     def embed(self, name: Hashable, **options: Any) -> xr.DataArray:
         """Build a variable's states as a lazy array with a last dimension ``lag``.
@@ -125,8 +197,11 @@ class GccmAccessor:
         target : variable name, optional
             The variable to predict; by default `name` itself.
         E, tau, k : int or list, default 2 to 10 as far as the map allows, 1, and each E + 2
+        theta : float or list, optional
+            Tune an S-map, with ``theta`` as a fourth axis; ``algorithm="smap"`` alone tries 0 to
+            8. E is then 3 by default, and k every unit.
         focal, stack, directions, metric, average_distance, detrend, exclusion, lib, pred, graph
-        seed, progress, preset
+        seed, progress, store, storage_options, overwrite, preset
             As for `xmap`. One exclusion radius serves every combination.
 
         Returns
@@ -152,7 +227,7 @@ class GccmAccessor:
         ----------
         cause, effect : variable name
         E, tau, k, focal, stack, directions, metric, average_distance, detrend, exclusion, lib
-        pred, graph, seed, progress, preset
+        algorithm, theta, pred, graph, seed, progress, preset
             As for `xmap`, except that every unit of `lib` is predicted by default.
 
         Returns

@@ -26,6 +26,8 @@ _DESCRIPTIONS = {
     "rho_low": "lower 95% limit of rho if units were independent",
     "rho_high": "upper 95% limit of rho if units were independent",
     "rho_full": "rho of the whole library",
+    "rho_partial": "rho given the predictions through the controls: mean over libraries",
+    "rho_partial_full": "rho_partial of the whole library",
     "n_lib": "library units",
     "n_pred": "predicted units",
     "n_islands": "rows of the table that have no neighbour",
@@ -55,24 +57,29 @@ RESERVED = {*_DESCRIPTIONS, "link", "cause", "effect", "lib_size", "lib_cols", "
 
 @dataclass(frozen=True)
 class Link:
-    """One link at one slice. A slice that cannot be analysed has no answers and no verdict."""
+    """One link at one slice. A slice that cannot be analysed has no answers."""
 
     cause: Hashable
     effect: Hashable
     case: Case
     answer: Answer | None
     reverse: Answer | None
-    verdict: Verdict | None
+    verdict: Verdict
+    partial: Sequence[np.ndarray] = ()  # by size and then for the full library, each library's
 
 
-def _curve(answer: Answer | None, rho_full: float, sampling: Sampling) -> dict[str, np.ndarray]:
+def _finite(rho: np.ndarray) -> np.ndarray:
+    """The finite values, or one NaN if there is none."""
+    return rho[np.isfinite(rho)] if np.isfinite(rho).any() else np.array([np.nan])
+
+
+def _curve(answer: Answer | None, rho_full: float, sampling: Sampling) -> dict[str, Any]:
     by_size = answer.rho if answer else [np.array([])] * len(sampling.sizes)
     by_size = [rho if len(rho) else np.array([rho_full]) for rho in by_size]
-    finite = [rho[np.isfinite(rho)] for rho in by_size]
     curve = {
-        "rho": np.array([rho.mean() if len(rho) else np.nan for rho in finite]),
-        "rho_std": np.array([rho.std() if len(rho) else np.nan for rho in finite]),
-        "n_libraries": np.array([len(rho) for rho in finite]),
+        "rho": np.array([_finite(rho).mean() for rho in by_size]),
+        "rho_std": np.array([_finite(rho).std() for rho in by_size]),
+        "n_libraries": np.array([np.isfinite(rho).sum() for rho in by_size]),
     }
     n = len(answer.ids) if answer else 0
     curve["p_nominal"] = nominal_p(curve["rho"], n)
@@ -95,8 +102,11 @@ def _row(study: Study, link: Link, sampling: Sampling) -> dict[str, Any]:
         asymmetry = rho_full - skill(reverse.predicted, reverse.observed)
         sides = [(way.ids, way.predicted, way.observed) for way in (answer, reverse)]
         low, high = asymmetry_interval(study.space, sides, settings.seed)
-    verdict = link.verdict or Verdict(reason=str(link.case.problem))
-    rho_test, null_low, null_high = verdict.rho.get(link.case.layers[link.cause], (np.nan,) * 3)
+    verdict = link.verdict
+    rho_test, null_low, null_high = verdict.rho[list(link.case.layers).index(link.cause)]
+    if link.partial:
+        means = [_finite(rho).mean() for rho in link.partial]
+        curve |= {"rho_partial": np.array(means[:-1]), "rho_partial_full": means[-1]}
     embedding = settings.embedding(link.effect)
 
     def detrended(name: Hashable) -> bool:
@@ -111,7 +121,7 @@ def _row(study: Study, link: Link, sampling: Sampling) -> dict[str, Any]:
         "pearson": link.case.overlap.scatter.pearson(),
         "E": embedding.E,
         "tau": embedding.tau,
-        "k": settings.neighbours(link.effect),
+        "k": settings.neighbours(link.effect, link.case.lib.census.n),
         "exclusion": answer.exclusion if answer else 0,
         "detrend_cause": detrended(link.cause),
         "detrend_effect": detrended(link.effect),
@@ -162,4 +172,4 @@ def assemble(study: Study, links: Sequence[Sequence[Link]], sampling: Sampling) 
         coords["lib_cols"] = ("lib_size", widths, {"long_name": "window width", "units": "cells"})
     else:
         coords["lib_size"] = ("lib_size", list(sampling.sizes), {"long_name": "library size"})
-    return xr.Dataset(variables, coords | study.slice_coords).drop_encoding()
+    return xr.Dataset(variables, coords | study.slice_coords)

@@ -11,7 +11,7 @@ from gccm_xr.analyses.searches import Searches
 from gccm_xr.analyses.settings import FULL_LIBRARY_KEYWORDS, check_keywords
 from gccm_xr.analyses.study import Study
 from gccm_xr.analyses.tune import choose_dimensions
-from gccm_xr.analyses.xmap import named_pairs, request
+from gccm_xr.analyses.xmap import link_request, named_pairs
 
 MAX_CELLS = 50_000_000
 _MAPS = ("observed", "predicted", "residual", "trend")
@@ -39,8 +39,8 @@ def predict(
         surveyed = study.survey(dict.fromkeys(tuned, 0))
         choose_dimensions(study, {name: cases for (name,), cases in surveyed.items()})
     study.check(settings.embedding(effect), effect)
-    cases = study.survey({link: settings.neighbours(effect)})[link]
-    requests = {i: request(settings, link, c) for i, c in enumerate(cases) if not c.problem}
+    cases = study.survey({link: settings.fewest(effect)})[link]
+    requests = {i: link_request(settings, link, c) for i, c in enumerate(cases) if not c.problem}
     answers = Searches(study, list(requests.values()), None).answer()
 
     maps = np.full((len(_MAPS), len(cases), math.prod(space.shape)), np.nan)

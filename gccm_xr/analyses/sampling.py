@@ -15,8 +15,14 @@ _SAMPLED_UNITS = 1_000_000  # by default, a size's samples hold about this many 
 MAX_SLIDING_CELLS = 16_000_000
 MAX_SLIDING_VALUES = 40_000_000
 MAX_PREDICTED_VALUES = 50_000_000
+MAX_WHOLE_MAP = 4_200_000
+MAX_WEIGHTS = 10**13
 MAX_LIBRARIES = 50_000_000
 MAX_PREDICTIONS = 10**12
+LESS = (
+    "give pred a count such as 2000, ask for fewer sizes or samples, raise stride_ratio, "
+    "or use sampling='random'"
+)
 _INSTEAD = "use sampling='random', which works at any size"
 
 
@@ -46,8 +52,19 @@ def check_map(settings: Settings, shape: Sequence[int], k: int) -> None:
             )
 
 
-def choose(settings: Settings, shape: tuple[int, ...], n: int, k: int) -> Sampling:
-    """The libraries for links whose smallest has `n` library units, and whose largest k is `k`."""
+def check_whole_map(feature: str, shape: Sequence[int]) -> None:
+    if math.prod(shape) > MAX_WHOLE_MAP:
+        raise ValueError(
+            f"{feature} holds the whole map in one task, up to a limit of {MAX_WHOLE_MAP:,} cells, "
+            f"and this one has {math.prod(shape):,}; select a region or coarsen the map"
+        )
+
+
+def choose(settings: Settings, shape: tuple[int, ...], n: int, k: int, most: int) -> Sampling:
+    """The libraries for links whose smallest has `n` library units, and whose largest k is `k`.
+
+    `most` bounds the default number of samples.
+    """
     sizes = settings.lib_sizes
     if settings.sampling == "window":
         return WindowSampling(sizes or _default_windows(shape, k), settings.stride_ratio, shape)
@@ -60,12 +77,14 @@ def choose(settings: Settings, shape: tuple[int, ...], n: int, k: int) -> Sampli
         spaced = np.linspace(max(smallest, n // 50), n, _SIZES)
         return RunSampling(sizes or np.unique(spaced.round().astype(int)).tolist())
     sizes = sizes or np.unique(np.geomspace(smallest, n, _SIZES).round().astype(int)).tolist()
-    fitting = (min(_MOST_SAMPLES, max(_FEWEST_SAMPLES, _SAMPLED_UNITS // size)) for size in sizes)
+    # An S-map weighs every member of a library, so its libraries agree sooner and cost more.
+    units = _SAMPLED_UNITS // (10 if settings.algorithm == "smap" else 1)
+    fitting = (max(_FEWEST_SAMPLES, min(_MOST_SAMPLES, most, units // size)) for size in sizes)
     return RandomSampling(sizes, [settings.samples or count for count in fitting], settings.seed)
 
 
 def check_work(searches: Sequence[Search], sampling: Sampling | None) -> None:
-    libraries = predictions = 0
+    libraries = predictions = weights = 0
     for search in searches:
         n, values = search.lib.census.n, search.unit_values
         if search.n_pred * values > MAX_PREDICTED_VALUES:
@@ -81,9 +100,18 @@ def check_work(searches: Sequence[Search], sampling: Sampling | None) -> None:
         count = sum(sampling.counts(n)) if sampling else 0
         libraries += count * len(search.reading.targets)
         predictions += count * search.n_pred
+        if search.rule.thetas:
+            members = n
+            if sampling:
+                areas = np.reshape(sampling.sizes, (len(sampling.sizes), -1)).prod(axis=1)
+                members += int(np.minimum(areas, n) @ sampling.counts(n))
+            weights += members * search.n_pred * len(search.rule.thetas)
     if libraries > MAX_LIBRARIES or predictions > MAX_PREDICTIONS:
         raise ValueError(
             f"this call needs {libraries:,} libraries and {predictions:.1e} predictions, and the "
-            f"limits are {MAX_LIBRARIES:,} and {MAX_PREDICTIONS:.0e}; give pred a count such as "
-            "2000, ask for fewer sizes or samples, raise stride_ratio, or use sampling='random'"
+            f"limits are {MAX_LIBRARIES:,} and {MAX_PREDICTIONS:.0e}; {LESS}"
+        )
+    if weights > MAX_WEIGHTS:
+        raise ValueError(
+            f"this S-map needs {weights:.1e} weights, and the limit is {MAX_WEIGHTS:.0e}; {LESS}"
         )

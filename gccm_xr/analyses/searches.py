@@ -9,13 +9,14 @@ import numpy as np
 from dask.delayed import Delayed
 
 from gccm_xr.analyses.sampling import check_work
+from gccm_xr.analyses.settings import MAX_K, Settings
 from gccm_xr.analyses.study import Case, Study
 from gccm_xr.engine.atlas import Reading
 from gccm_xr.engine.execute import Checkpoints, cross_map
 from gccm_xr.engine.libraries import PRED_STREAM, Sampling
 from gccm_xr.engine.plan import Outcome, Piece
-from gccm_xr.engine.search import Queries, Search
-from gccm_xr.engine.tasks import run, task
+from gccm_xr.engine.search import Queries, Rule, Search
+from gccm_xr.engine.tasks import constant, run, task
 from gccm_xr.inference.blocks import skill
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.space.embedding import Embedding
@@ -34,6 +35,15 @@ class Request:
     embedding: Embedding
     k: int
     reach: int  # the outermost ring among the requests that must share an exclusion radius
+    theta: float | None = None  # for an S-map
+
+    @classmethod
+    def of(
+        cls, settings: Settings, case: Case, embedded: Hashable, target: Hashable, reach: int
+    ) -> "Request":
+        k = settings.neighbours(embedded, case.lib.census.n)
+        theta = settings.theta if settings.algorithm == "smap" else None
+        return cls(case, embedded, target, settings.embedding(embedded), k, reach, theta)
 
 
 @dataclass(frozen=True)
@@ -54,13 +64,15 @@ class Answer:
     @classmethod
     def of(cls, request: Request, search: Search, outcome: Outcome) -> "Answer":
         column = search.reading.targets.index(request.case.layers[request.target])
-        predicted = outcome.predicted[:, search.ks.index(request.k), column]
+        rule, theta = search.rule, request.theta
+        variant = rule.ks.index(request.k) if theta is None else rule.thetas.index(theta)
+        predicted = outcome.predicted[:, variant, column]
         rho = [by_library[:, column] for by_library in outcome.rho]
-        return cls(search.exclusion, outcome.ids, outcome.observed[:, column], predicted, rho)
+        return cls(rule.zone.steps, outcome.ids, outcome.observed[:, column], predicted, rho)
 
 
 class Searches:
-    """Requests share a reading if they differ only in E, k or target, and a search if not in E."""
+    """Requests share a reading if they differ only in E, k, theta or target; most, a search."""
 
     def __init__(
         self, study: Study, requests: Sequence[Request], sampling: Sampling | None, halo: int = 0
@@ -73,7 +85,8 @@ class Searches:
             family = families.setdefault(
                 (states, case.lib.census.digest, case.pred.census.digest), {}
             )
-            search = request.embedding.E, request.k if sampling else None, self._radius(request)
+            own_k = request.k if sampling or request.theta is not None else None
+            search = request.embedding.E, own_k, self._radius(request)
             family.setdefault(search, []).append(request)
         self._groups: list[list[Request]] = []
         self._searches: list[Search] = []
@@ -81,6 +94,7 @@ class Searches:
             reading = self._reading([request for group in family.values() for request in group])
             self._groups += family.values()
             self._searches += [self._search(reading, group) for group in family.values()]
+        self._numbers = {r: i for i, group in enumerate(self._groups) for r in group}
         check_work(self._searches, sampling)
         self.atlas = study.atlas.with_halo(max(halo, *(r.embedding.reach for r in requests)))
         self._queries: list[Queries] = []
@@ -97,28 +111,44 @@ class Searches:
         return Reading(embedded, widest.embedding, targets, trends)
 
     def _search(self, reading: Reading, group: list[Request]) -> Search:
+        case, most = group[0].case, self._study.settings.most_predicted
+        n_pred = min(case.pred.census.n, most or case.pred.census.n)
+        return Search(
+            reading, case.lib, case.pred, n_pred, self.rule(group, self._radius(group[0]))
+        )
+
+    def rule(self, group: Sequence[Request], exclusion: int) -> Rule:
+        """The rule for requests that differ only in k, theta or target."""
         first, settings = group[0], self._study.settings
         manhattan = settings.metric == "manhattan"
-        n_pred = first.case.pred.census.n
-        return Search(
-            reading,
-            first.case.lib,
-            first.case.pred,
-            min(n_pred, settings.most_predicted or n_pred),
-            tuple(sorted({request.k for request in group})),
-            Metric(first.embedding.groups, manhattan, settings.average_distance),
-            self._radius(first),
-        )
+        metric = Metric(first.embedding.groups, manhattan, settings.average_distance)
+        ks = tuple(sorted({request.k for request in group}))
+        thetas = tuple(sorted({request.theta for request in group if request.theta is not None}))
+        if thetas and first.k >= first.case.lib.census.n:
+            ks = (0,)
+        if ks[-1] > MAX_K:
+            raise ValueError(
+                f"k={first.k} is above the limit of {MAX_K:,}; leave it out to use all"
+            )
+        return Rule(ks, metric, self._study.space.zone(exclusion), thetas)
+
+    def predicted(self, search: Search) -> Delayed:
+        """The `Units` that a search predicts."""
+        seed = self._study.settings.seed
+        return self.atlas.sample(search.pred, search.reading, search.n_pred, seed, PRED_STREAM)
+
+    def of(self, request: Request) -> tuple[Search, Queries]:
+        """Call after `read`."""
+        return self._searches[self._numbers[request]], self._queries[self._numbers[request]]
 
     def read(self, also: Mapping[Any, Delayed] | None = None) -> dict[Any, Any]:
         """Read the units to predict and settle the exclusion; `also` shares the pass."""
         space, settings = self._study.space, self._study.settings
         tasks: dict[Any, Delayed] = dict(also or {})
         for search in self._searches:
-            sample = search.pred, search.reading, search.n_pred, settings.seed, PRED_STREAM
-            tasks[search] = task(Queries, self.atlas.sample(*sample), search.rule(space))
+            tasks[search] = task(Queries, self.predicted(search), constant(search.rule))
             lib = search.lib
-            if 2 * space.largest_zone(search.exclusion) > lib.census.n:
+            if 2 * space.largest_zone(search.rule.zone.steps) > lib.census.n:
                 reading = Reading.raw(lib.layers[0])
                 tasks[lib.census.digest] = self.atlas.sample(lib, reading, _ZONE_UNITS, 0, 0)
         found = run("predicted units", tasks, settings.progress)
@@ -126,11 +156,11 @@ class Searches:
 
         radii: dict[tuple[bytes, int], int] = {}
         for i, search in enumerate(self._searches):
-            digest, wanted = key = search.lib.census.digest, search.exclusion
+            digest, wanted = key = search.lib.census.digest, search.rule.zone.steps
             if digest in found:
                 if key not in radii:
                     radii[key] = self._fitted(found[digest].ids, wanted)
-                self._searches[i] = replace(search, exclusion=radii[key])
+                self._searches[i] = replace(search, rule=self.rule(self._groups[i], radii[key]))
         return {name: found[name] for name in also or {}}
 
     def _fitted(self, units: np.ndarray, wanted: int) -> int:

@@ -46,6 +46,16 @@ def whole(name: str, value: Any, least: int, most: int = _LARGEST) -> int:
     return int(value)  # type: ignore[call-overload]
 
 
+def positive(name: str, value: Any, zero: bool = False) -> float:
+    if (
+        not isinstance(value, numbers.Real)
+        or not 0 <= float(value) < math.inf
+        or not (value or zero)
+    ):
+        raise ValueError(f"{name} must be {'0 or more' if zero else 'above 0'}, not {value!r}")
+    return float(value)
+
+
 def choice(name: str, value: Any, *choices: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, Hashable) or value not in choices:
@@ -84,6 +94,8 @@ class Settings:
     metric: str = "euclidean"
     average_distance: bool = True
     detrend: bool | str = "auto"
+    algorithm: str = "simplex"
+    theta: float = 1
     exclusion: Any = "auto"
     sampling: str = "random"
     lib_sizes: Any = None
@@ -107,7 +119,7 @@ class Settings:
         defaults: dict[str, Any] = {}
         if preset:
             defaults = _PRESETS[preset] | {"sampling": "window" if raster else "run"}
-            defaults["stack"] = raster and preset == "paper"
+            defaults["stack"] = raster and preset == "paper" and options.get("algorithm") != "smap"
         settings = cls(**defaults | dict(options))
         if settings.sampling == "window" and not raster:
             raise ValueError("sampling='window' needs a raster; use 'random' or 'run' for a table")
@@ -119,13 +131,19 @@ class Settings:
         self.metric = choice("metric", self.metric, "euclidean", "manhattan")
         self.sampling = choice("sampling", self.sampling, "random", "window", "run")
         self.detrend = choice("detrend", self.detrend, "auto", True, False)
+        self.algorithm = choice("algorithm", self.algorithm, "simplex", "smap")
+        self.theta = positive("theta", self.theta, zero=True)
+        if self.algorithm == "smap" and self.stack:
+            raise ValueError("algorithm='smap' fits ring means; pass stack=False")
+        if self.algorithm != "smap" and self.theta != 1:
+            raise ValueError(f"theta={self.theta:g} needs algorithm='smap'")
         if self.progress is None:
             self.progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
         self.progress = choice("progress", self.progress, True, False)
 
         self.E = self._by_variable("E", MAX_E)
         self.tau = self._by_variable("tau", _LARGEST)
-        self.k = self.k if self.k is None else self._by_variable("k", MAX_K)
+        self.k = self.k if self.k is None else self._by_variable("k", self.most_k)
         self.seed = whole("seed", self.seed, 0, 2**128)
         if isinstance(self.exclusion, str) and self.exclusion != "auto":
             raise ValueError(
@@ -139,9 +157,7 @@ class Settings:
             self.surrogates = whole("surrogates", self.surrogates, 0, MAX_SURROGATES)
         if isinstance(self.pred, numbers.Number):
             self.pred = whole("pred", self.pred, 3)
-        if not (isinstance(self.stride_ratio, numbers.Real) and 0 <= self.stride_ratio < math.inf):
-            raise ValueError(f"stride_ratio must be 0 or more, not {self.stride_ratio!r}")
-        self.stride_ratio = float(self.stride_ratio)
+        self.stride_ratio = positive("stride_ratio", self.stride_ratio, zero=True)
         self.directions = self._directions()
         self.lib_sizes = None if self.lib_sizes is None else self._sizes()
 
@@ -195,11 +211,24 @@ class Settings:
         E, tau = self.of_variable("E", name), self.of_variable("tau", name)
         return Embedding(E, tau, self.focal, self.stack, self.directions)
 
+    @property
+    def most_k(self) -> int:
+        """An S-map's k may stand for all of a library."""
+        return _LARGEST if self.algorithm == "smap" else MAX_K
+
+    def fewest(self, name: Hashable) -> int:
+        """The number of units that a library must exceed."""
+        if self.algorithm == "smap":
+            return self.of_variable("E", name) + 2
+        return self.neighbours(name, 0)
+
+    def neighbours(self, name: Hashable, n: int) -> int:
+        """k, with a library of n units."""
+        usual = n if self.algorithm == "smap" else self.default_k(self.of_variable("E", name))
+        return self.of_variable("k", name) or usual
+
     def default_k(self, E: int) -> int:
         return E + (1 if self.preset == "paper" else 2)
-
-    def neighbours(self, name: Hashable) -> int:
-        return self.of_variable("k", name) or self.default_k(self.of_variable("E", name))
 
     @property
     def most_predicted(self) -> int | None:
@@ -227,7 +256,8 @@ class Settings:
 
 KEYWORDS = tuple(item.name for item in fields(Settings))
 _CURVE = ("sampling", "lib_sizes", "samples", "stride_ratio", "surrogates", "bidirectional")
-FULL_LIBRARY_KEYWORDS = tuple(name for name in KEYWORDS if name not in (*_CURVE, *_STORING))
+STORED_KEYWORDS = tuple(name for name in KEYWORDS if name not in _CURVE)
+FULL_LIBRARY_KEYWORDS = tuple(name for name in STORED_KEYWORDS if name not in _STORING)
 
 
 def check_keywords(analysis: str, options: Iterable[str], known: Iterable[str]) -> None:

@@ -1,10 +1,11 @@
 """A call's data, surveyed: for each group of variables and each slice, the units to work on."""
 
+import contextlib
 import hashlib
 import itertools
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,16 +14,18 @@ import xarray as xr
 
 from gccm_xr._version import __version__
 from gccm_xr.analyses import inputs, screening
+from gccm_xr.analyses.sampling import check_whole_map
 from gccm_xr.analyses.settings import Settings
 from gccm_xr.engine.atlas import Atlas, Domain, Layer
 from gccm_xr.engine.survey import Overlap, Profile
 from gccm_xr.engine.tasks import keep, run
 from gccm_xr.engine.trend import Trend
 from gccm_xr.io.graphs import read_graph
-from gccm_xr.io.store import FORMAT
+from gccm_xr.io.store import FORMAT, ResultStore, check_labels
 from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.locate import locate
 
+_DEEPEST_E = 10
 MAX_LAGS = 1_000
 MAX_CASES = 20_000
 MAX_CELLS = 10**11
@@ -72,6 +75,12 @@ class Study:
         self.atlas = Atlas(self.space, self.arrays | arranged)
         self.profiles: dict[Layer, Profile] = {}
         self.fingerprint = ""
+        settings, self.store = self.settings, None
+        if settings.algorithm == "smap":
+            check_whole_map("algorithm='smap'", self.space.shape)
+        if settings.store is not None:
+            check_labels(self.slice_coords)
+            self.store = ResultStore(settings.store, settings.storage_options, settings.overwrite)
 
     def _check_size(self, groups: int = 1) -> None:
         slices = math.prod(self.extra.values())
@@ -109,6 +118,14 @@ class Study:
                 f"{MAX_LAGS:,}; lower E or tau, or pass stack=False"
             )
 
+    def deepest(self, embedding: Embedding, name: Hashable) -> int:
+        """The largest E worth trying that the map can hold; 2 if it holds none."""
+        for E in range(_DEEPEST_E, 2, -1):
+            with contextlib.suppress(ValueError):
+                self.check(replace(embedding, E=E), name)
+                return E
+        return 2
+
     def reserve(self, names: Iterable[Hashable]) -> None:
         """Refuse slice labels that would collide with a result's own names."""
         if clash := {*self.extra, *self.slice_coords}.intersection(names):
@@ -116,6 +133,12 @@ class Study:
 
     def trend(self, layer: Layer) -> Trend:
         return screening.trend(self.profiles[layer], self.settings.detrend)
+
+    def spread(self, layer: Layer) -> float:
+        """The standard deviation of the values that are analysed."""
+        scatter, trend = self.profiles[layer].scatter, self.trend(layer)
+        squares = scatter.unexplained() if trend.sloped else scatter.products[0, 0]
+        return trend.scale * math.sqrt(squares / scatter.n)
 
     def survey(self, fewest: Mapping[Group, int]) -> dict[Group, list[Case]]:
         """By group, a case for each slice; its library needs more than `fewest` units."""
@@ -154,6 +177,15 @@ class Study:
             "gccm_xr_version": __version__,
             "gccm_xr_format": FORMAT,
         }
+
+    def stored(self, attrs: Mapping[str, Any], compute: Callable[[], xr.Dataset]) -> xr.Dataset:
+        """The result with these attributes: from the store, or else computed and put there."""
+        if self.store and (finished := self.store.finished(attrs)) is not None:
+            return finished
+        result = compute().drop_encoding().assign_attrs(attrs)
+        if self.store:
+            self.store.finish(result)
+        return result
 
     def _key(self, group: Group, at: tuple[int, ...]) -> tuple[tuple, tuple]:
         masks = {argument: self.layer(name, at) for argument, name in self._masks.items()}

@@ -1,4 +1,4 @@
-"""Choosing E, tau and k by how well the full library predicts."""
+"""Choosing E, tau, k and theta by how well the full library predicts."""
 
 import itertools
 import math
@@ -12,36 +12,46 @@ import xarray as xr
 from gccm_xr.analyses.inputs import find
 from gccm_xr.analyses.searches import Request, Searches
 from gccm_xr.analyses.settings import (
-    FULL_LIBRARY_KEYWORDS,
     MAX_E,
-    MAX_K,
+    STORED_KEYWORDS,
+    as_list,
     check_keywords,
+    positive,
     wholes,
 )
 from gccm_xr.analyses.study import Case, Study
+from gccm_xr.engine.execute import Checkpoints
 from gccm_xr.space.embedding import Embedding
 
-_AXES = ("E", "tau", "k")
+_AXES = ("E", "tau", "k", "theta")
 _SCORES = ("rho", "mae", "rmse")
-_DEFAULT_E = range(2, 11)
+_USUAL_THETAS = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8)
 MAX_COMBINATIONS = 10_000
 
 
 class _Trial:
-    """The combinations to try for one variable."""
+    """The combinations to try for one variable. An axis of theta makes them S-maps."""
 
     def __init__(self, study: Study, name: Hashable, target: Hashable, axes: Mapping[str, Any]):
         self._study, self.name, self.target = study, name, target
-        tau = wholes("tau", 1 if axes.get("tau") is None else axes["tau"])
-        E = self._fitting(tau[-1]) if axes.get("E") is None else wholes("E", axes["E"], MAX_E)
-        k = wholes(
-            "k", map(study.settings.default_k, E) if axes.get("k") is None else axes["k"], MAX_K
-        )
-        self.axes = {"E": E, "tau": tau, "k": k}
-        if math.prod(self.shape) > MAX_COMBINATIONS:
+        given = {axis: axes[axis] for axis in _AXES if axes.get(axis) is not None}
+        smap = "theta" in given
+        tau = wholes("tau", given.get("tau", 1))
+        if "E" not in given:
+            given["E"] = (
+                3 if smap else range(2, study.deepest(self._embedding(1, tau[-1]), name) + 1)
+            )
+        E = wholes("E", given["E"], MAX_E)
+        usual_k = math.prod(study.space.shape) if smap else map(study.settings.default_k, E)
+        k = wholes("k", given.get("k", usual_k), study.settings.most_k)
+        self.axes: dict[str, list] = {"E": E, "tau": tau, "k": k}
+        if smap:
+            thetas = {positive("theta", theta, zero=True) for theta in as_list(given["theta"])}
+            self.axes["theta"] = sorted(thetas)
+        if not 0 < math.prod(self.shape) <= MAX_COMBINATIONS:
             raise ValueError(
-                f"E, tau and k make {math.prod(self.shape):,} combinations, above the limit of "
-                f"{MAX_COMBINATIONS:,}; try fewer values"
+                f"{', '.join(self.axes)} make {math.prod(self.shape):,} combinations, and the "
+                f"limit is 1 to {MAX_COMBINATIONS:,}; try fewer values"
             )
         self._hides_focal = study.settings.focal and target == name
         self._least = 1 + self._hides_focal
@@ -56,47 +66,38 @@ class _Trial:
         return tuple(map(len, self.axes.values()))
 
     def _embedding(self, E: int, tau: int) -> Embedding:
-        settings = self._study.settings
-        return Embedding(E, tau, settings.focal, settings.stack, settings.directions)
-
-    def _fitting(self, tau: int) -> list[int]:
-        for largest in reversed(_DEFAULT_E):
-            try:
-                self._study.check(self._embedding(largest, tau), self.name)
-                break
-            except ValueError:
-                continue
-        return list(range(_DEFAULT_E[0], largest + 1))
+        return replace(self._study.settings.embedding(self.name), E=E, tau=tau)
 
     def requests(self, case: Case) -> list[Request | None]:
         """One for each combination, or None where it does not apply."""
         reach = self._embedding(self.axes["E"][-1], self.axes["tau"][-1]).reach
 
-        def request(E: int, tau: int, k: int) -> Request | None:
+        def request(E: int, tau: int, k: int, theta: float | None = None) -> Request | None:
             if case.problem or not self._least <= E <= k:
                 return None
             embedding = self._embedding(E, tau)
             if self._hides_focal:
                 embedding = replace(embedding, E=E - 1, focal=False)
-            return Request(case, self.name, self.target, embedding, k, reach)
+            return Request(case, self.name, self.target, embedding, k, reach, theta)
 
         return list(itertools.starmap(request, itertools.product(*self.axes.values())))
 
     def best(self, scores: np.ndarray) -> tuple[float, ...]:
-        """The winning E, tau and k among (combination, score); NaN if none has a rho."""
+        """The winner among (combination, score); NaN if none has a rho."""
         rho, mae, rmse = scores.T
-        winner = np.lexsort((mae, rmse, -rho.round(12)))[0]
-        combination = list(itertools.product(*self.axes.values()))[winner]
-        return combination if np.isfinite(rho[winner]) else (np.nan,) * 3
+        combinations = list(itertools.product(*self.axes.values()))
+        from_one = [sum(abs(theta - 1) for theta in values[3:]) for values in combinations]
+        winner = np.lexsort((from_one, mae, rmse, -rho.round(12)))[0]
+        return combinations[winner] if np.isfinite(rho[winner]) else (np.nan,) * len(self.axes)
 
 
 def _scores(
-    study: Study, trials: Mapping[_Trial, Sequence[Case]]
+    study: Study, trials: Mapping[_Trial, Sequence[Case]], store: Checkpoints | None = None
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """By trial, (slice, combination, score); and the first trial's exclusion by slice."""
     grids = [[trial.requests(case) for case in cases] for trial, cases in trials.items()]
     requests = [request for grid in grids for row in grid for request in row if request]
-    answers = Searches(study, requests, None).answer()
+    answers = Searches(study, requests, None).answer(store)
 
     def scores(request: Request | None) -> list[float]:
         if request is None:
@@ -114,7 +115,8 @@ def choose_dimensions(study: Study, cases: Mapping[Hashable, Sequence[Case]]) ->
     """Replace E="auto" for these variables by the E that does best over their slices."""
     settings, trials = study.settings, {}
     for name, slices in cases.items():
-        axes = {axis: settings.of_variable(axis, name) for axis in ("tau", "k")}
+        known = ("tau",) if settings.algorithm == "smap" else ("tau", "k")
+        axes = {axis: settings.of_variable(axis, name) for axis in known}
         trials[_Trial(study, name, name, axes)] = [case for case in slices if not case.problem]
     chosen = {name: settings.of_variable("E", name) for name in study.arrays}
     for trial, scores in zip(trials, _scores(study, trials)[0], strict=True):
@@ -128,22 +130,31 @@ def choose_dimensions(study: Study, cases: Mapping[Hashable, Sequence[Case]]) ->
 def tune(
     ds: xr.Dataset, name: Hashable, target: Hashable, options: Mapping[str, Any]
 ) -> xr.Dataset:
-    check_keywords("tune", options, FULL_LIBRARY_KEYWORDS)
+    check_keywords("tune", options, STORED_KEYWORDS)
     target = name if target is None or find(ds, target) == find(ds, name) else target
     names = tuple(dict.fromkeys([name, target]))
-    study = Study(ds, names, {key: v for key, v in options.items() if key not in _AXES})
+    axes = {axis: options.get(axis) for axis in _AXES}
+    implied = {} if axes["theta"] is None else {"algorithm": "smap"}
+    study = Study(ds, names, implied | {key: v for key, v in options.items() if key not in _AXES})
     study.reserve([*_AXES, *_SCORES, "exclusion"])
-    trial = _Trial(study, name, target, options)
-    cases = study.survey({names: trial.axes["k"][0]})[names]
-    (scores,), exclusion = _scores(study, {trial: cases})
+    if study.settings.algorithm != "smap" and implied:
+        raise ValueError("theta needs algorithm='smap'")
+    if study.settings.algorithm == "smap" and not implied:
+        axes["theta"] = _USUAL_THETAS
+    trial = _Trial(study, name, target, axes)
+    cases = study.survey({names: trial.axes["E"][0] + 1})[names]
 
-    extra, shape = tuple(study.extra), tuple(study.extra.values())
-    variables = {
-        score: ((*extra, *_AXES), values.reshape(*shape, *trial.shape))
-        for score, values in zip(_SCORES, np.moveaxis(scores, -1, 0), strict=True)
-    }
-    for axis, best in zip(_AXES, np.transpose([trial.best(row) for row in scores]), strict=True):
-        variables[f"best_{axis}"] = extra, best.reshape(shape)
-    variables["exclusion"] = extra, exclusion.reshape(shape)
-    attrs = study.provenance("tune", **trial.axes) | {"variable": str(name), "target": str(target)}
-    return xr.Dataset(variables, trial.axes | study.slice_coords, attrs).drop_encoding()
+    def compute() -> xr.Dataset:
+        (scores,), exclusion = _scores(study, {trial: cases}, study.store)
+        extra, shape = tuple(study.extra), tuple(study.extra.values())
+        variables = {
+            score: ((*extra, *trial.axes), values.reshape(*shape, *trial.shape))
+            for score, values in zip(_SCORES, np.moveaxis(scores, -1, 0), strict=True)
+        }
+        for axis, *best in zip(trial.axes, *map(trial.best, scores), strict=True):
+            variables[f"best_{axis}"] = extra, np.reshape(best, shape)
+        variables["exclusion"] = extra, exclusion.reshape(shape)
+        return xr.Dataset(variables, trial.axes | study.slice_coords)
+
+    described = {"variable": str(name), "target": str(target)}
+    return study.stored(study.provenance("tune", **described, **trial.axes) | described, compute)

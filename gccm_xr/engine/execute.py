@@ -13,7 +13,7 @@ from gccm_xr.engine.tasks import log, run
 class Checkpoints(Protocol):
     """Somewhere to keep finished pieces."""
 
-    def saved(self) -> Mapping[str, Arrays]: ...
+    def begin(self) -> Mapping[str, Arrays]: ...
 
     def save(self, name: str, result: Arrays) -> None: ...
 
@@ -34,7 +34,7 @@ def _passes(pieces: Mapping[str, Piece]) -> Iterator[tuple[str, dict[str, Piece]
 
 def complete(pieces: Mapping[str, Piece], progress: bool, checkpoints: Checkpoints | None) -> None:
     """Compute the pieces that are not saved yet, and collect all of them in their given order."""
-    results = dict(checkpoints.saved()) if checkpoints else {}
+    results = dict(checkpoints.begin()) if checkpoints else {}
     missing = {name: piece for name, piece in pieces.items() if name not in results}
     if results:
         log.info("resuming: %d of %d pieces are done", len(pieces) - len(missing), len(pieces))

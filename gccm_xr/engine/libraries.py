@@ -1,5 +1,6 @@
 """The libraries of each size: random draws, windows and runs."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +9,8 @@ import numpy as np
 
 from gccm_xr.engine.search import Library
 from gccm_xr.kernels.permutation import Permutation
+from gccm_xr.kernels.pool import Members
 from gccm_xr.kernels.sliding import Slide
-from gccm_xr.kernels.tree import Forest
 
 # Independent random streams under one seed.
 LIBRARY_STREAM, PRED_STREAM, TEST_STREAM, SURROGATE_STREAM, BLOCK_STREAM = range(5)
@@ -47,12 +48,12 @@ class Draws:
         ranks = np.sort(np.concatenate([ranks for ranks, _ in self._drawn(0, self.n)]))
         return ranks[np.r_[True, ranks[1:] != ranks[:-1]]]
 
-    def forest(self, library: Library) -> Forest:
+    def within(self, library: Library) -> Members:
         """Sample by sample, each size's library, as far as it lies in the given one."""
-        members = []
+        parts = []
         for ranks, turns in self._drawn(*library.span):
-            members += np.split(library.places_of(ranks), turns.searchsorted(self.sizes[:-1]))
-        return library.forest(members, [i % len(self.sizes) > 0 for i in range(len(self))])
+            parts += np.split(library.positions_of(ranks), turns.searchsorted(self.sizes[:-1]))
+        return Members.of(parts, [i % len(self.sizes) > 0 for i in range(len(self))])
 
 
 @dataclass(frozen=True)
@@ -128,21 +129,30 @@ Sampling = RandomSampling | WindowSampling | RunSampling
 
 @dataclass(frozen=True)
 class Windows:
-    """A few windows, each searched through a tree of its own."""
+    """Windows or runs of one size, with the members of each listed."""
 
     sampling: WindowSampling | RunSampling
     shape: Shape
 
-    def forest(self, library: Library) -> Forest:
+    def __len__(self) -> int:
+        return self.shape[0].number * self.shape[1].number
+
+    @property
+    def members(self) -> int:
+        return len(self) * self.shape[0].length * self.shape[1].length
+
+    def split(self, parts: float) -> Iterator["Windows"]:
+        """At least so many batches, or one for each window."""
+        shapes = split_shape(self.shape, max(1, int(len(self) / max(parts, 1))))
+        return (Windows(self.sampling, shape) for shape in shapes)
+
+    def within(self, library: Library) -> Members:
         cells, (down, across) = self.sampling.cells(library.ids), self.shape
-        members = []
-        for top in range(down.first, down.first + down.number * down.step, down.step):
-            for left in range(
-                across.first, across.first + across.number * across.step, across.step
-            ):
-                inside = cells[left : left + across.length, top : top + down.length]
-                members.append(library.places[inside[inside < len(library.ids)]])
-        return library.forest(members, [False] * len(members))
+        parts = []
+        for top, left in itertools.product(down.starts, across.starts):
+            inside = cells[left : left + across.length, top : top + down.length]
+            parts.append(inside[inside < len(library.ids)])
+        return Members.of(parts)
 
 
 def split_shape(shape: Shape, most: int) -> Iterator[Shape]:
@@ -150,7 +160,7 @@ def split_shape(shape: Shape, most: int) -> Iterator[Shape]:
 
     def parts(slide: Slide, size: int) -> Iterator[Slide]:
         for start in range(0, slide.number, size):
-            yield slide._replace(number=min(size, slide.number - start), first=start * slide.step)
+            yield slide._replace(number=min(size, slide.number - start), first=slide.starts[start])
 
     down, across = shape
     for rows in parts(down, max(1, most // across.number)):

@@ -1,44 +1,31 @@
-"""Cutting a search into pieces of useful length, whatever the cluster that will run them."""
+"""The Dask tasks of a search, in pieces that are saved and resumed one by one."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
 
-from gccm_xr.engine import stream
+from gccm_xr.engine import batches, stream
 from gccm_xr.engine.atlas import Atlas
-from gccm_xr.engine.libraries import (
-    Draws,
-    RandomSampling,
-    RunSampling,
-    Sampling,
-    Shape,
-    Windows,
-    WindowSampling,
-    split_shape,
-)
-from gccm_xr.engine.search import Library, Queries, Rule, Search, skill
+from gccm_xr.engine.batches import Costs, Slides
+from gccm_xr.engine.forecast import predictions, skill, weighted_means
+from gccm_xr.engine.libraries import Draws, RandomSampling, Sampling, Windows
+from gccm_xr.engine.search import Library, Queries, Rule, Search
 from gccm_xr.engine.tasks import constant, reduce, task
-from gccm_xr.kernels import lanes, sliding, tree
+from gccm_xr.kernels import lanes, sliding
 from gccm_xr.kernels.moments import MOMENTS, correlation, moments
 from gccm_xr.kernels.pool import Packets
-from gccm_xr.kernels.simplex import predict
 
 Arrays = tuple[np.ndarray, ...]
 
-# Costs are rough nanoseconds. They only decide how work is cut, and between exact searches.
-_SHORTEST_TASK = 4e7
-_MOST_TASKS = 128
-_MEMBER_COST = 100
-_FOREST_MEMBERS = 400_000
-_SLIDING_LIBRARIES = 1 << 16
 # What one pass over the tiles may hold: gathered libraries, or each partial result of a merge.
 GATHER_BYTES = 256e6
 MERGE_BYTES = 48e6
+_PLANTING_COST = 100  # a member
 
 
 @dataclass(frozen=True)
@@ -51,62 +38,48 @@ class Piece:
     load: float = 0.0  # its share of the memory of one pass
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     """What a search finds."""
 
     ids: np.ndarray  # of the predicted units
     observed: np.ndarray  # (unit, cause)
-    predicted: np.ndarray  # (unit, k, cause), from the full library
-    rho: list[np.ndarray] = field(default_factory=list)  # by size, (library, cause)
+    predicted: np.ndarray  # (unit, variant, cause), from the full library
+    rho: list[np.ndarray]  # by size, (library, cause)
 
 
 def _add(parts: list[np.ndarray]) -> np.ndarray:
     return sum(parts[1:], parts[0])
 
 
-def _alone(array: np.ndarray) -> Arrays:
-    return (array,)
+def _finish(sums: np.ndarray, *, as_rho: bool) -> Arrays:
+    return (correlation(sums) if as_rho else sums,)
 
 
-def _rho(sums: np.ndarray) -> Arrays:
-    return (correlation(sums),)
-
-
-def _tree_skill(
-    library: Library, packets: Packets, rule: Rule, *, batch: Draws | Windows, part: range
-) -> np.ndarray:
-    return skill(batch.forest(library), library.values, packets.part(part), rule)
-
-
-def _sliding_skill(
+def _skill(
     library: Library,
     packets: Packets,
     rule: Rule,
     *,
-    sampling: WindowSampling | RunSampling,
-    shapes: list[Shape],
+    batch: Draws | Windows | Slides,
+    sampling: Any,
     part: range,
 ) -> np.ndarray:
+    some = packets.part(part)
+    if not isinstance(batch, Slides):
+        return skill(library, batch.within(library), some, rule)
     cells = sampling.cells(library.ids)
-    return sliding.slide(library.pool, library.values, cells, shapes, packets.part(part), *rule)
+    return sliding.slide(library.pool, library.values, cells, batch.shapes, some, *rule.nearest)
 
 
-def _predict_each(keys: np.ndarray, values: np.ndarray, ks: Sequence[int]) -> np.ndarray:
-    return np.concatenate([predict(keys[:, :k], values) for k in ks], axis=1)
+def _predict_whole(library: Library, packets: Packets, rule: Rule, *, part: range) -> Arrays:
+    return (predictions(library, library.everything(), packets.part(part), rule)[0],)
 
 
-def _predict_whole(
-    library: Library, packets: Packets, rule: Rule, *, part: range, ks: Sequence[int]
-) -> Arrays:
-    keys = tree.search(library.whole(), packets.part(part), *rule)
-    return (_predict_each(keys[0], library.values, ks),)
-
-
-def _score_merged(nearest: stream.Nearest, packets: Packets, *, ks: Sequence[int]) -> Arrays:
+def _score_merged(nearest: stream.Nearest, packets: Packets, rule: Rule) -> Arrays:
     """The moments of every library, and the last one's predictions."""
-    sums = moments(predict(nearest.keys, nearest.values), packets.observed)
-    return sums, _predict_each(nearest.keys[-1], nearest.values, ks)
+    sums = moments(weighted_means(nearest.keys, nearest.values, [rule.k]), packets.observed)
+    return sums, weighted_means(nearest.keys[-1], nearest.values, rule.ks)
 
 
 class Plan:
@@ -117,30 +90,33 @@ class Plan:
     ) -> None:
         self._atlas, self._search, self._sampling = atlas, search, sampling
         self._queries, self._n = queries, search.lib.census.n
-        self._packets = constant(queries.packets)
-        self._rule = search.rule(atlas.space)
+        self._packets, self._rule = constant(queries.packets), constant(search.rule)
         self._causes = len(search.reading.targets)
-        self._counts = sampling.counts(self._n) if sampling else []
-        self._starts = np.cumsum([0, *self._counts])
-        self._predicted = np.tile(queries.packets.observed, (1, len(search.ks), 1))
+        self._predicted = np.tile(queries.packets.observed, (1, search.rule.variants, 1))
+        self._starts = np.cumsum([0, *(sampling.counts(self._n) if sampling else [])])
         # Random libraries add up moments; sliding ones are too many, and arrive as rho.
-        shape = (MOMENTS,) if isinstance(sampling, RandomSampling) else ()
-        self._scores = np.zeros((self._starts[-1], self._causes, *shape))
-        self._query_cost = len(queries.ids) * (10 * search.lags + 6 * search.k + 5 * self._causes)
+        self._random = isinstance(sampling, RandomSampling)
+        self._scores = np.zeros((self._starts[-1], self._causes, *[MOMENTS] * self._random))
+        each, by_member = search.rule.costs(self._n, self._causes)
+        self._costs = Costs(each * len(queries.ids), by_member * len(queries.ids) + _PLANTING_COST)
 
     def pieces(self) -> Iterator[Piece]:
-        sampling, capacity = self._sampling, self._search.capacity
-        large: list[Draws] = []
-        if isinstance(sampling, RandomSampling):
-            yield from self._random(list(sampling.draws(self._n, 0, capacity)))
-            large = list(sampling.draws(self._n, capacity, self._n))
-        elif sampling:
-            yield from self._sliding(sampling)
-        yield from self._streamed(large) if self._n > capacity else self._whole()
+        search, sampling = self._search, self._sampling
+        if search.streams:
+            large = []
+            if isinstance(sampling, RandomSampling):
+                yield from self._gathered(sampling)
+                large = list(sampling.draws(self._n, search.capacity, self._n))
+            elif sampling:
+                yield from self._in_memory(sampling)
+            yield from self._streamed(large)
+        else:
+            yield from self._in_memory(sampling) if sampling else ()
+            yield from self._whole()
 
     def outcome(self) -> Outcome:
         """Call once every piece has been collected."""
-        rho = correlation(self._scores) if self._scores.ndim == 3 else self._scores
+        rho = correlation(self._scores) if self._random else self._scores
         predicted = lanes.unpack(self._predicted, len(self._queries.ids))
         predicted = predicted.reshape(len(predicted), -1, self._causes)
         by_size = np.split(rho, self._starts[1:])[:-1]
@@ -160,17 +136,10 @@ class Plan:
         size = math.ceil(packets / max(1, round(count)))
         return [range(start, min(start + size, packets)) for start in range(0, packets, size)]
 
-    def _summed(
-        self, finish: Callable, function: Callable, pool: Delayed, blocks: float, **constants: Any
-    ) -> tuple[Delayed, list[Delayed]]:
-        inputs = pool, self._packets, self._rule
-        steps = [task(function, *inputs, part=part, **constants) for part in self._parts(blocks)]
-        return task(finish, reduce(_add, steps)), steps
-
-    def _rows(self, draws: Draws) -> np.ndarray:
-        assert self._sampling is not None
-        sizes = np.searchsorted(self._sampling.sizes, draws.sizes)
-        return (np.array(draws.samples)[:, None] + self._starts[sizes]).ravel()
+    def _blocks(self, batch: Draws | Windows, length: float) -> float:
+        """Each block of predicted units lists the batch's members again."""
+        listing = batch.members * _PLANTING_COST
+        return (self._costs.of(batch) - listing) / max(length, 2 * listing)
 
     def _add_scores(self, rows: np.ndarray, result: Arrays) -> None:
         self._scores[rows] += result[0][: len(rows)]
@@ -178,116 +147,87 @@ class Plan:
     def _set_predicted(self, part: range, result: Arrays) -> None:
         self._predicted[part.start : part.stop] = result[-1]
 
+    def _piece(
+        self, batch: Draws | Windows | Slides, rows: np.ndarray, blocks: float, load: float = 0
+    ) -> Piece:
+        """A batch's scores, summed over blocks of predicted units. With a load, it is gathered."""
+
+        def build() -> tuple[Delayed, list[Delayed]]:
+            gathered = load and isinstance(batch, Draws)
+            pool = self._gather(task(Draws.ranks, constant(batch))) if gathered else self._pool
+            score = partial(task, _skill, pool, self._packets, self._rule, sampling=self._sampling)
+            steps = [score(batch=batch, part=part) for part in self._parts(blocks)]
+            return task(_finish, reduce(_add, steps), as_rho=not self._random), steps
+
+        return Piece(build, partial(self._add_scores, rows), load=load)
+
     def _whole(self) -> Iterator[Piece]:
         def build(part: range) -> tuple[Delayed, list[Delayed]]:
-            inputs = self._pool, self._packets, self._rule
-            return task(_predict_whole, *inputs, part=part, ks=self._search.ks), []
+            return task(_predict_whole, self._pool, self._packets, self._rule, part=part), []
 
-        length = max(_SHORTEST_TASK, 3 * self._n * _MEMBER_COST)  # each task plants the tree
-        for part in self._parts(min(10 * self._query_cost / length, _MOST_TASKS)):
+        planting = self._n * _PLANTING_COST
+        cost = 10 * self._costs.library + self._n * self._costs.member - planting
+        for part in self._parts(cost / max(batches.task_length(cost), 2 * planting)):
             yield Piece(partial(build, part), partial(self._set_predicted, part))
 
-    def _random(self, groups: list[Draws]) -> Iterator[Piece]:
-        def cost(draws: Draws) -> float:
-            return len(draws) * self._query_cost + draws.members * _MEMBER_COST
+    def _in_memory(self, sampling: Sampling) -> Iterator[Piece]:
+        search, rule = self._search, self._search.rule
+        work: list[tuple[Any, np.ndarray]]
+        if isinstance(sampling, RandomSampling) or rule.thetas:
+            # A table of distances serves a whole batch, so those batches are not cut for time.
+            costs = Costs(0, 0) if rule.thetas or rule.scans(self._n) else self._costs
+            work = list(batches.listed(sampling, self._n, costs))
+        else:
+            cut = batches.sliding(
+                sampling, self._n, search.n_pred, rule.k, search.lags, self._costs
+            )
+            ends = np.cumsum([len(batch) for batch in cut], dtype=int)
+            work = [(b, np.arange(end - len(b), end)) for b, end in zip(cut, ends, strict=True)]
+        total = sum(b.cost if isinstance(b, Slides) else self._costs.of(b) for b, _ in work)
+        length = batches.task_length(total)
+        for batch, rows in work:
+            slides = isinstance(batch, Slides)
+            yield self._piece(
+                batch, rows, batch.cost / length if slides else self._blocks(batch, length)
+            )
 
-        def build(draws: Draws) -> tuple[Delayed, list[Delayed]]:
-            pool = self._gather(task(draws.ranks)) if gathered else self._pool
-            blocks = len(draws) * self._query_cost / max(length, 2 * draws.members * _MEMBER_COST)
-            return self._summed(_alone, _tree_skill, pool, blocks, batch=draws)
-
-        gathered = self._n > self._search.capacity
-        length = max(_SHORTEST_TASK, sum(map(cost, groups)) / _MOST_TASKS)
-        members = min(_FOREST_MEMBERS, self._search.capacity)
-        for group in groups:
-            # Gathering costs a task for every tile, so its batches are as large as can be.
-            by_time = 0 if gathered else cost(group) / length
-            for draws in group.split(max(group.members / members, by_time)):
-                load = gathered * draws.members * self._search.unit_values * 8 / GATHER_BYTES
-                collect = partial(self._add_scores, self._rows(draws))
-                yield Piece(partial(build, draws), collect, load=load)
-
-    def _sliding_cost(self, shape: Shape, cells: int) -> float:
-        down, across = shape
-        width = across.length + across.step * across.number
-        height = down.length + down.step * down.number
-        steps = (
-            min(cells, 2 * height * width) + down.number * (width + across.number) * self._search.k
-        )
-        return len(self._queries.ids) * (0.5 * steps + 0.1 * self._n * self._search.lags)
-
-    def _sliding(self, sampling: WindowSampling | RunSampling) -> Iterator[Piece]:
-        cells = math.prod(self._atlas.space.shape)
-        jobs: list[tuple[list[Shape] | Windows, int, float]] = []  # work, libraries, cost
-        for shape in filter(None, sampling.shapes(self._n)):
-            area = shape[0].length * shape[1].length
-            by_tree = self._query_cost + min(area, self._n) * _MEMBER_COST
-            if by_tree * shape[0].number * shape[1].number < self._sliding_cost(shape, cells):
-                for down, across in split_shape(shape, max(1, _FOREST_MEMBERS // area)):
-                    count = down.number * across.number
-                    jobs.append((Windows(sampling, (down, across)), count, count * by_tree))
-                continue
-            for part in split_shape(shape, 4 * _SLIDING_LIBRARIES):
-                shapes, count = [part], part[0].number * part[1].number
-                cost = self._sliding_cost(part, cells)
-                if (
-                    jobs
-                    and isinstance(jobs[-1][0], list)
-                    and jobs[-1][1] + count <= _SLIDING_LIBRARIES
-                ):
-                    earlier: Any = jobs.pop()  # sizes that go together share their distances
-                    shapes, count, cost = [*earlier[0], part], earlier[1] + count, earlier[2] + cost
-                jobs.append((shapes, count, cost))
-
-        def build(work: list[Shape] | Windows, blocks: float) -> tuple[Delayed, list[Delayed]]:
-            if isinstance(work, Windows):
-                return self._summed(_rho, _tree_skill, self._pool, blocks, batch=work)
-            constants = {"sampling": sampling, "shapes": work}
-            return self._summed(_rho, _sliding_skill, self._pool, blocks, **constants)
-
-        length = max(2 * _SHORTEST_TASK, sum(cost for *_, cost in jobs) / _MOST_TASKS)
-        done = 0
-        for work, count, cost in jobs:
-            collect = partial(self._add_scores, np.arange(done, done + count))
-            yield Piece(partial(build, work, cost / length), collect)
-            done += count
+    def _gathered(self, sampling: RandomSampling) -> Iterator[Piece]:
+        """Gathering costs a task for every tile, so these batches are as large as can be."""
+        search = self._search
+        most = min(batches.LISTED_MEMBERS, search.capacity)
+        work = list(batches.listed(sampling, self._n, Costs(0, 0), most, search.capacity))
+        length = batches.task_length(sum(self._costs.of(batch) for batch, _ in work))
+        for batch, rows in work:
+            load = batch.members * search.unit_values * 8 / GATHER_BYTES
+            yield self._piece(batch, rows, self._blocks(batch, length), load)
 
     def _streamed(self, groups: list[Draws]) -> Iterator[Piece]:
         search = self._search
-        packet_bytes = lanes.LANES * search.k * 8 * (2 + self._causes)
+        packet_bytes = lanes.LANES * search.rule.k * 8 * (2 + self._causes)
         parts = self._parts(math.ceil(len(self._predicted) * packet_bytes / MERGE_BYTES))
         each = len(parts[0]) * packet_bytes / MERGE_BYTES
-        most = max(1, int(1 / each))
-        batches: list[list[Draws | None]] = [[]]  # None is the full library, and comes last
-        for group in groups:
-            for start in range(0, len(group.sizes), most):
-                some = replace(group, sizes=group.sizes[start : start + most])
-                for draws in some.split(len(some.samples) / (most // len(some.sizes))):
-                    if sum(map(len, filter(None, batches[-1]))) + len(draws) > most:
-                        batches.append([])
-                    batches[-1].append(draws)
-        batches[-1].append(None)
 
-        def build(batch: list[Draws | None], part: range) -> tuple[Delayed, list[Delayed]]:
-            # A sample at a time, so that a tile's trees never hold more than the tile.
-            singles = [d for draws in filter(None, batch) for d in draws.split(math.inf)]
-            planters = [draws.forest for draws in singles] + [Library.whole] * (None in batch)
+        def build(batch: list[Draws], whole: bool, part: range) -> tuple[Delayed, list[Delayed]]:
+            listers = [draws.within for draws in batch] + [Library.everything] * whole
             packets = task(Packets.part, self._packets, part=part)
-            search_tile = partial(
-                task, stream.search_tile, planters=planters, capacity=search.capacity
-            )
-            inputs = self._atlas.inputs(search.lib, search.reading)
-            steps = [search_tile(*lazy, packets, self._rule, **fixed) for lazy, fixed in inputs]
-            return task(_score_merged, reduce(stream.merge, steps), packets, ks=search.ks), steps
+            options = {"listers": listers, "capacity": search.capacity}
+            steps = [
+                task(stream.search_tile, *lazy, packets, self._rule, **options, **fixed)
+                for lazy, fixed in self._atlas.inputs(search.lib, search.reading)
+            ]
+            return task(_score_merged, reduce(stream.merge, steps), packets, self._rule), steps
 
-        def collect(batch: list[Draws | None], part: range, result: Arrays) -> None:
-            if rows := [self._rows(draws) for draws in filter(None, batch)]:
+        def collect(batch: list[Draws], whole: bool, part: range, result: Arrays) -> None:
+            if batch and self._sampling:
+                rows = [batches.rows_of(draws, self._sampling) for draws in batch]
                 self._add_scores(np.concatenate(rows), result)
-            if None in batch:
+            if whole:
                 self._set_predicted(part, result)
 
-        for batch in batches:
-            load = each * sum(len(draws) if draws else 1 for draws in batch)
+        cut = batches.streamed(groups, max(1, int(1 / each)))
+        for batch in cut:
+            whole = batch is cut[-1]  # the full library rides with the last batch
+            load = each * (sum(map(len, batch)) + whole)
             for part in parts:
-                work = partial(build, batch, part), partial(collect, batch, part)
+                work = partial(build, batch, whole, part), partial(collect, batch, whole, part)
                 yield Piece(*work, stage="large libraries", load=load)

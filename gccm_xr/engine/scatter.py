@@ -41,7 +41,23 @@ class Scatter:
         """The first column's sum of squares about that fit."""
         return float(self.products[0, 0] - self.slopes() @ self.products[1:, 0])
 
+    def _correlations(self) -> np.ndarray:
+        sums, squares = self.n * self.mean, np.diag(self.products)
+        # Moments about zero let `correlation` tell a constant column; it then drops out.
+        own = np.broadcast_arrays(self.n, sums, sums, *[squares + sums * self.mean] * 3)
+        varies = np.isfinite(correlation(np.stack(own, axis=-1)))
+        columns = np.broadcast_arrays(self.n, 0, 0, squares[:, None], squares, self.products)
+        return np.where(np.outer(varies, varies), correlation(np.stack(columns, axis=-1)), 0)
+
     def pearson(self) -> float:
         """The correlation of the first two columns."""
         (aa, ab), (_, bb) = self.products[:2, :2]
         return float(correlation(np.array([self.n, 0, 0, aa, bb, ab])))
+
+    def partial_pearson(self) -> float:
+        """The correlation of the first two columns, given the others."""
+        matrix = self._correlations()
+        if self.n <= len(matrix) or not matrix[0, 0] * matrix[1, 1]:
+            return np.nan
+        inverse = np.linalg.pinv(matrix, 1e-10, hermitian=True)
+        return float(np.clip(-inverse[0, 1] / np.sqrt(inverse[0, 0] * inverse[1, 1]), -1, 1))

@@ -9,7 +9,7 @@ from gccm_xr.engine.atlas import read_units
 from gccm_xr.engine.search import Library, Rule
 from gccm_xr.kernels import lanes, tree
 from gccm_xr.kernels.merge import merge_keys, renumber_used
-from gccm_xr.kernels.pool import Packets
+from gccm_xr.kernels.pool import Members, Packets
 from gccm_xr.space.protocol import Tile
 
 
@@ -44,18 +44,19 @@ def search_tile(
     packets: Packets,
     rule: Rule,
     *,
-    planters: Sequence[Callable[[Library], tree.Forest]],
+    listers: Sequence[Callable[[Library], Members]],
     capacity: int,
     first: int,
     **reading: Any,
 ) -> Nearest:
-    """The nearest in one tile, for the libraries of each planter in turn."""
+    """The nearest in one tile, for the libraries of each lister in turn."""
     found: list[Nearest] = []
     for start in range(0, len(cells), capacity):
         part = cells[start : start + capacity]
         units = read_units(tile, blocks, part, None, first=first + start, **reading)
         library = Library(units, rule)
-        keys = np.concatenate([tree.search(plant(library), packets, *rule) for plant in planters])
+        forests = (library.forest(lister(library)) for lister in listers)
+        keys = np.concatenate([tree.search(forest, packets, *rule.nearest) for forest in forests])
         nearest = _pruned(keys, library.ids, library.values)
         found = [merge([*found, nearest]) if found else nearest]
     return found[0]

@@ -100,7 +100,7 @@ class LinkTest:
     def pieces(self, atlas: Atlas, samples: Mapping[Side, Units]) -> dict[str, Piece]:
         space, seed, count = self._space, self._seed, self.surrogates + 1
         rule = constant(
-            Rule(NEIGHBOURS, Metric(EMBEDDING.groups, False, True), space.zone(EXCLUSION))
+            Rule((NEIGHBOURS,), Metric(EMBEDDING.groups, False, True), space.zone(EXCLUSION))
         )
         batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
         terrains: dict[bytes, Delayed] = {}
@@ -111,7 +111,7 @@ class LinkTest:
             covariates = space.covariates(sample.ids)
             scores = Scores(sample.states[:, 0], covariates)
             if not scores.varies:
-                unfit[side] = f"{layer.name!r} does not vary about a plane in the test's sample"
+                unfit[side] = "a map does not vary about its trend in the test's sample"
             if digest not in terrains:
                 terrains[digest] = task(_terrain, covariates=covariates, seed=seed)
                 if kept_share(space, sample.ids, EXCLUSION) < LEAST_KEPT:
@@ -141,10 +141,10 @@ class LinkTest:
         verdicts = {pair: Verdict(reason=reason) for pair, reason in self._reasons.items()}
         p_values, rhos = [], []
         for pair in self._tested:
-            found = {cause: self._found[pair, cause] for cause in pair.layers}
-            p = min(verdict.surrogate_p(statistics) for statistics, _ in found.values())
+            found = [self._found[pair, cause] for cause in pair.layers]
+            p = min(verdict.surrogate_p(statistics) for statistics, _ in found)
             p_values.append(min(1.0, 2 * p))
-            rhos.append({cause: _with_null(rho) for cause, (_, rho) in found.items()})
+            rhos.append([_with_null(rho) for _, rho in found])
         q_values = verdict.benjamini_hochberg(np.array(p_values))
         few = ""
         if self.surrogates < verdict.FEWEST_SURROGATES:

@@ -15,11 +15,12 @@ class _Neighbours:
     """The neighbours of a sample among itself, searched once for every map to be predicted."""
 
     def __init__(self, units: Units, blocks: list[np.ndarray], rule: Rule) -> None:
-        forest = Library(units, rule).whole()
+        library = Library(units, rule)
+        forest = library.forest(library.everything())
         self._blocks = []
         for block in blocks:
             queries = Queries(units.take(block), rule)
-            keys = tree.search(forest, queries.packets, *rule)
+            keys = tree.search(forest, queries.packets, *rule.nearest)
             self._blocks.append((units.ids.searchsorted(queries.ids), keys))
 
     def sums(self, maps: np.ndarray) -> np.ndarray:

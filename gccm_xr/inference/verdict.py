@@ -1,11 +1,9 @@
 """From surrogate statistics to p-values, and from those to verdicts."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-
-from gccm_xr.engine.atlas import Layer
 
 ALPHA = 0.05
 LINKED, NO_LINK, NOT_TESTED = "linked", "no link detected", "not tested"
@@ -17,8 +15,8 @@ _USUAL_SURROGATES, _MOST_BY_DEFAULT = 199, 9_999
 class Verdict:
     p_value: float = np.nan
     q_value: float = np.nan
-    # By cause: the test's rho, and the 2.5% and 97.5% points of its surrogates'.
-    rho: Mapping[Layer, Sequence[float]] = field(default_factory=dict)
+    # With each layer as the cause: the test's rho, and the central 95% of its surrogates'.
+    rho: Sequence[Sequence[float]] = ((np.nan,) * 3,) * 2
     reason: str = ""
 
     @property

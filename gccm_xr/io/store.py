@@ -102,7 +102,7 @@ def check_labels(coords: Mapping[Hashable, xr.Variable]) -> None:
 
 
 class ResultStore:
-    """Refuses a foreign folder when made; touches nothing until `claim`."""
+    """Refuses a foreign folder when made; touches nothing until `begin`."""
 
     def __init__(
         self, path: object, storage_options: Mapping[str, Any] | None, overwrite: bool
@@ -122,21 +122,22 @@ class ResultStore:
 
     def finished(self, attrs: Mapping[str, Any]) -> xr.Dataset | None:
         """The result with these attributes, if it is complete. Any other result is an error."""
+        self._attrs = dict(attrs)
         if not self._folder.attrs or self._overwrite:
             return None
         self._refuse_other(attrs)
         return self._folder.read() if self._folder.attrs[_STATUS] == "complete" else None
 
-    def claim(self, attrs: Mapping[str, Any]) -> None:
-        """Start or resume the result with these attributes."""
-        held = self._folder.attrs
-        self._attrs = dict(attrs)
+    def begin(self) -> dict[str, tuple[np.ndarray, ...]]:
+        """Start or resume the result that `finished` did not find; return its saved pieces."""
+        held, attrs = self._folder.attrs, self._attrs
         leftovers = held.get(_VARIABLES, [])
         # Another version may cut its pieces differently.
         if self._overwrite or held.get("gccm_xr_version") != attrs["gccm_xr_version"]:
             self._remove([_PIECES])
         self._mark_unfinished(leftovers)
         self._remove(leftovers)
+        return self._saved()
 
     def _refuse_other(self, attrs: Mapping[str, Any]) -> None:
         held = self._folder.attrs
@@ -179,7 +180,7 @@ class ResultStore:
         }
         self._write(_ROOT, json.dumps(root).encode())
 
-    def saved(self) -> dict[str, tuple[np.ndarray, ...]]:
+    def _saved(self) -> dict[str, tuple[np.ndarray, ...]]:
         pieces = {}
         with self._folder.source.reading("a result store"):
             for name in sorted(self._folder.list(_PIECES)):

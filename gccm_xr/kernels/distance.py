@@ -99,9 +99,23 @@ def key_of(
     return where(squared == squared, key, NO_CANDIDATE)
 
 
+def squared_bits(key: Vector) -> Vector:
+    return (key >> POSITION_BITS << _DROPPED_BITS) + _ZERO_BITS
+
+
+_squared_bits = inline(squared_bits)
+
+
 @inline
 def squared_distance_of(key: Vector) -> Vector:
-    return lanes.view_floats((key >> POSITION_BITS << _DROPPED_BITS) + _ZERO_BITS)
+    return lanes.view_floats(_squared_bits(key))
+
+
+def decoded(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and distances in an array of keys; 0 and NaN where there is no candidate."""
+    found = keys != NO_CANDIDATE
+    distances = np.sqrt(squared_bits(keys).view(np.float64)) * (keys > POSITION_MASK)
+    return (keys & POSITION_MASK) * found, np.where(found, distances, np.nan)
 
 
 @inline

@@ -12,6 +12,20 @@ class Pool(NamedTuple):
     sites: np.ndarray  # (unit, 2)
 
 
+class Members(NamedTuple):
+    """Libraries as ranges of a list. One that `extends` also holds the library before it."""
+
+    positions: np.ndarray  # in the pool
+    bounds: np.ndarray
+    extends: np.ndarray
+
+    @classmethod
+    def of(cls, parts: list[np.ndarray], extends: list[bool] | None = None) -> "Members":
+        bounds = np.cumsum([0, *map(len, parts)])
+        chained = np.array(extends or [False] * len(parts))
+        return cls(np.concatenate(parts, dtype=np.int32), bounds, chained)
+
+
 class Packets(NamedTuple):
     """Predicted units, eight to a packet. Spare lanes hold NaN and site -1."""
 

@@ -12,14 +12,14 @@ _RATIO_AT_SMALLEST = 14.0  # exp(-14) is below the smallest weight
 
 
 @inline
-def _decay(ratio: Vector) -> Vector:
-    """exp(-ratio) up to 14, to 1e-14: a Pade approximant of its 32nd root, squared five times."""
-    x = ratio * (1 / 32)
+def decay(value: Vector, halvings: int) -> Vector:
+    """exp(-value) to 1e-11, up to 0.44 x 2**halvings: a Pade approximant of a root, squared."""
+    x = value * (1 / (1 << halvings))
     xx = x * x
     even = 1.0 + xx * (1 / 9 + xx * (1 / 1008))
     odd = x * (1 / 2 + xx * (1 / 72 + xx * (1 / 30240)))
     power = (even - odd) / (even + odd)
-    for _ in range(5):
+    for _ in range(halvings):
         power = power * power
     return power
 
@@ -32,7 +32,7 @@ def weigh(keys: np.ndarray, start: int, weights: np.ndarray) -> Vector:
     for i in range(len(weights)):
         key = load(keys, start + i)
         ratio = minimum(lanes.sqrt(squared_distance_of(key) * scale), _RATIO_AT_SMALLEST)
-        weight = where(key <= POSITION_MASK, 1.0, maximum(_decay(ratio), _SMALLEST_WEIGHT))
+        weight = where(key <= POSITION_MASK, 1.0, maximum(decay(ratio, 5), _SMALLEST_WEIGHT))
         weight = where(key == NO_CANDIDATE, 0.0, weight)
         store(weights, i, weight)
         total = total + weight

@@ -6,18 +6,20 @@ the columns and then along the rows, so a window costs the same whatever its siz
 window one row high. Predictions are redone only where a neighbour changes.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
-from gccm_xr.kernels.distance import Metric, absorb, clear, copy, insert, key_of
-from gccm_xr.kernels.exclusion import Marks, Zone, allowed, mark
-from gccm_xr.kernels.lanes import LANES, load, store, to_bits
+from gccm_xr.kernels.distance import Metric, absorb, clear, copy
+from gccm_xr.kernels.exclusion import Marks, Zone
+from gccm_xr.kernels.lanes import LANES, load, to_bits
 from gccm_xr.kernels.moments import MOMENTS, add_moments
 from gccm_xr.kernels.pool import Packets, Pool
 from gccm_xr.kernels.simplex import weigh, weighted_sum
+from gccm_xr.kernels.table import fill, scan
 
 _COLUMN_BYTES = 1 << 21
 
@@ -29,6 +31,10 @@ class Slide(NamedTuple):
     step: int
     number: int
     first: int = 0
+
+    @property
+    def starts(self) -> range:
+        return range(self.first, self.first + self.number * self.step, self.step)
 
 
 class _Scratch(NamedTuple):
@@ -44,7 +50,7 @@ def slide(
     pool: Pool,
     values: np.ndarray,
     cells: np.ndarray,
-    shapes: list[tuple[Slide, Slide]],
+    shapes: Sequence[tuple[Slide, Slide]],
     packets: Packets,
     k: int,
     metric: Metric,
@@ -62,7 +68,7 @@ def slide(
         rows = max(down.length // down.step // 8 + 1, _COLUMN_BYTES // (width * depth * LANES * 8))
         for row in range(0, down.number, rows):
             count = min(rows, down.number - row)
-            bands.append((down.length, down.step, count, down.first + row * down.step, *across))
+            bands.append((down.length, down.step, count, down.starts[row], *across))
             most = max(most, count * depth)
     scratch = _Scratch(
         lanes.empty(len(values) + 1, dtype=np.int64),
@@ -91,13 +97,10 @@ class _Line(NamedTuple):
 def _absorb(
     source: np.ndarray, line: _Line, start: int, stop: int, k: int, into: np.ndarray
 ) -> None:
-    worst = load(into, k - 1)
-    for item in range(start, stop):
-        if len(line.items):
-            key = load(source, line.items[item])
-            if to_bits(key < worst):
-                worst = insert(into, 0, k, key)
-        else:
+    if len(line.items):
+        scan(source, line.items, start, stop, into, 0, k)
+    else:
+        for item in range(start, stop):
             absorb(into, 0, k, source, line.base + line.stride * item, line.depth)
 
 
@@ -177,15 +180,10 @@ def _slide(
     sums: np.ndarray,
 ) -> None:
     keys, columns, windows, running = scratch[:4]
-    queries, sites, observed = packets
     k = len(running)
     clear(keys, len(values), 1)
-    for packet in range(len(queries)):
-        mark(zone, sites, packet, marks)
-        for at in range(len(values)):
-            key = key_of(queries, packet, pool.states, at, False, at, metric)
-            row, column = pool.sites[at, 0], pool.sites[at, 1]
-            store(keys, at, allowed(key, zone, marks, sites, packet, row, column))
+    for packet in range(len(packets.states)):
+        fill(pool, packets, packet, metric, zone, marks, keys)
         library = 0
         for b in range(len(bands)):
             down = Slide(bands[b, 0], bands[b, 1], bands[b, 2], bands[b, 3])
@@ -202,5 +200,5 @@ def _slide(
                 else:
                     source, line = keys, _Line(cells.reshape(-1), 0, 0, 1)
                 _smallest(source, line, across, k, running, windows, 0)
-                _score(across.number, values, observed, packet, scratch, sums, library)
+                _score(across.number, values, packets.observed, packet, scratch, sums, library)
                 library += across.number

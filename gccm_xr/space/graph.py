@@ -30,6 +30,9 @@ class GraphTile:
         self.edges = adjacency.indices.astype(np.int64)
         self._covariates = covariates
 
+    def block(self, values: np.ndarray, halo: int) -> np.ndarray:
+        return values
+
     def values(self, block: np.ndarray) -> np.ndarray:
         return block
 
@@ -78,6 +81,9 @@ class Graph:
         self._tile = GraphTile(adjacency, covariates)
         self._all = np.arange(self.shape[0])
         self.tiles: list[Any] = [delayed(self._tile, name=f"graph-{uuid.uuid4().hex}")]
+
+    def whole(self) -> GraphTile:
+        return self._tile
 
     def chunk(self, array: xr.DataArray) -> xr.DataArray:
         return lazy(array, dict.fromkeys(array.dims, 1) | {self.dims[0]: -1})

@@ -33,6 +33,9 @@ class GridTile:
         after = np.array([self.rows, self.columns]) + 2 * halo - chunk.shape - before
         return np.pad(as_block(chunk), np.c_[before, after], constant_values=np.nan)
 
+    def block(self, values: np.ndarray, halo: int) -> np.ndarray:
+        return self.pad(values.reshape(self.rows, self.columns), halo)
+
     def _halo(self, block: np.ndarray) -> int:
         return (len(block) - self.rows) // 2
 
@@ -114,6 +117,9 @@ class Grid:
             for (top, rows), (left, columns) in itertools.product(*spans)
         ]
 
+    def whole(self) -> GridTile:
+        return GridTile(0, 0, self.shape[0], self.shape[1], self.shape[1])
+
     def chunk(self, array: xr.DataArray) -> xr.DataArray:
         chunks: dict[Hashable, Any] = dict.fromkeys(array.dims, 1)
         for dim, sizes, order in zip(self.dims, self._chunks, self._order, strict=True):
@@ -175,7 +181,7 @@ class Grid:
         return row * self.shape[1] + column
 
     def covariates(self, units: np.ndarray) -> Sequence[np.ndarray]:
-        return GridTile(0, 0, self.shape[0], self.shape[1], self.shape[1]).covariates(units)
+        return self.whole().covariates(units)
 
     def zone(self, steps: int) -> Zone:
         return Zone(steps, self.shape[1])

@@ -26,6 +26,9 @@ class Tile(Protocol):
 
     size: int
 
+    def block(self, values: np.ndarray, halo: int) -> np.ndarray:
+        """A block from values by cell. Only the tile of a whole map can make one."""
+
     def values(self, block: np.ndarray) -> np.ndarray:
         """The block by cell, without any halo."""
 
@@ -52,6 +55,9 @@ class Space(Protocol):
     located: bool  # whether units have coordinates
     regular: bool  # whether units are evenly spaced
     tiles: list[Any]  # each a Tile, or a Delayed one
+
+    def whole(self) -> Tile:
+        """The map as one tile, whose cells are its units."""
 
     def chunk(self, array: xr.DataArray) -> xr.DataArray:
         """A variable backed by Dask: as it is, or else in chunks that match the tiles."""

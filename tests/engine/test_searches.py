@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gccm_xr.analyses.embed import KEYWORDS as EMBED_KEYWORDS
-from gccm_xr.engine import libraries, plan, search, stream
+from gccm_xr.engine import batches, libraries, plan, search, stream
 from gccm_xr.kernels import sliding
 from gccm_xr.kernels.permutation import Permutation
 from gccm_xr.space import grid
@@ -69,13 +69,13 @@ def test_nested_random_libraries(scene):
 @pytest.fixture(params=["sliding", "trees"])
 def forced_search(request, calls, monkeypatch):
     """Windows and runs go through the named search only."""
-    cost = {"sliding": 1.0, "trees": np.inf}[request.param]
-    monkeypatch.setattr(plan.Plan, "_sliding_cost", lambda *_: cost)
-    monkeypatch.setattr(plan, "_SLIDING_LIBRARIES", 10)
+    cost = {"sliding": 1e-9, "trees": 1e9}[request.param]
+    monkeypatch.setattr(batches, "_SLIDING_STEP", cost)
+    monkeypatch.setattr(batches, "_SLIDING_LIBRARIES", 10)
     calls(sliding, "slide")
-    counts = calls(libraries.Windows, "forest")
+    counts = calls(libraries.Windows, "within")
     yield
-    assert set(counts) == {{"sliding": "slide", "trees": "forest"}[request.param]}
+    assert set(counts) == {{"sliding": "slide", "trees": "within"}[request.param]}
 
 
 @few
