@@ -1,10 +1,10 @@
 """Measure the link test's false links and power, and how often `leads` names the true direction.
 
-    python benchmarks/calibration.py [--data DIR] [--pairs 300] [--seed 0] [--only WORD ...] [--small]
+    python benchmarks/calibration.py [--data DIR] [--pairs 300] [--seed 0] [--only WORD] [--small]
 
-Prints the tables of docs/reading-a-result.md and docs/confounders.md. Scenarios on real maps need the folder of
-third-party data. A pair counts as linked when its own p_value is at most 0.05, which is the
-verdict of a call with that one pair.
+Prints the tables of docs/reading-a-result.md and docs/confounders.md. Scenarios on real maps need
+the folder of third-party data. A pair counts as linked when its own p_value is at most 0.05, which
+is the verdict of a call with that one pair.
 """
 
 import argparse

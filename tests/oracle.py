@@ -142,3 +142,17 @@ def scores(predictions, observed):
     """Rho, MAE and RMSE."""
     errors = predictions - observed
     return rho(predictions, observed), np.nanmean(np.abs(errors)), np.sqrt(np.nanmean(errors**2))
+
+
+def smap(states, distance, steps, cause, library, pred, k, theta, exclusion=0):
+    """Weighted linear fits on the k nearest complete states; `states` is (unit, lag)."""
+    complete, predictions = np.isfinite(states).all(axis=1), np.full(len(pred), np.nan)
+    for place, unit in enumerate(pred):
+        candidates = library[(steps[unit, library] > exclusion) & complete[library]]
+        if complete[unit] and len(candidates):
+            nearest = neighbours(distance[place], candidates, k)
+            weight = np.exp(-theta * distance[place, nearest] / distance[place, candidates].mean())
+            design = np.column_stack([np.ones(len(nearest)), states[nearest] - states[unit]])
+            fit = np.linalg.lstsq(design * weight[:, None], cause[nearest] * weight)
+            predictions[place] = fit[0][0]
+    return predictions

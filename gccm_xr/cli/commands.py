@@ -66,6 +66,15 @@ def xmap(given: Given) -> None:
     _analyse(given, options.XMAP, analysis)
 
 
+def partial(given: Given) -> None:
+    def analysis(ds: xr.Dataset, **keywords: Any) -> xr.Dataset:
+        roles = (*options.PAIRS, "given")
+        cause, effect, controls = (inputs.variables(ds, given[role]) for role in roles)
+        return ds.gccm.partial(cause, effect, given=controls, **keywords)
+
+    _analyse(given, [*options.XMAP, "chained"], analysis)
+
+
 def tune(given: Given) -> None:
     def analysis(ds: xr.Dataset, **keywords: Any) -> xr.Dataset:
         return ds.gccm.tune(given["variable"], target=given.get("target"), **keywords)

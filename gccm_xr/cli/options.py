@@ -38,7 +38,13 @@ STATES: Options = {
     "tau": _many("[NAME=]N", "steps between rings", words.by_variable),
     "k": _many("[NAME=]N", "nearest neighbours", words.by_variable),
 }
-TRIALS: Options = {name: _many("N", f"values of {name} to try", words.numbers) for name in STATES}
+CONTROLS: Options = {
+    "given": _variables("controls, from the cause's side to the effect's"),
+    "chained": _flag("predict through the controls in turn, rather than through each alone"),
+}
+TRIALS: Options = {
+    name: _many("N", f"values of {name} to try", words.numbers) for name in (*STATES, "theta")
+}
 SEARCH: Options = {
     "preset": _one("NAME", "other defaults: spedm or paper"),
     "focal": _flag("start a state with the unit's own value"),
@@ -48,6 +54,7 @@ SEARCH: Options = {
     "average_distance": _flag("divide distances by the number of shared components"),
     "detrend": _one("auto", "remove a plane; --no-detrend keeps it", words.switch)
     | {"nargs": "?", "const": True, "negated": True},
+    "algorithm": _one("NAME", "simplex or smap"),
     "exclusion": _one("STEPS", "units this near are no candidates; or auto", words.number),
     "lib": _one("UNITS", "the library: a mask variable, or a CSV file of positions"),
     "pred": _one("UNITS", "units to predict: as for --lib, or a count, or all"),
@@ -62,6 +69,9 @@ CURVES: Options = {
     "stride_ratio": _one("RATIO", "thin out windows", words.number),
     "surrogates": _one("N", "unrelated maps in the link test; 0 skips it", words.number),
     "bidirectional": _flag("also score each reverse link"),
+    "theta": _one("X", "how fast an S-map's weights fall with distance", words.number),
+}
+STORING: Options = {
     "store": _one("PATH", "a Zarr store, local or a URL; the same command resumes it"),
     "overwrite": _flag("replace a stored result"),
 }
@@ -115,5 +125,5 @@ PAGE: Options = {
     "output": _one("PATH", "the page (default %(default)s)") | {"default": "report.html"}
 }
 
-XMAP = STATES | SEARCH | CURVES
-TUNE = TRIALS | SEARCH
+XMAP = STATES | SEARCH | CURVES | STORING
+TUNE = TRIALS | SEARCH | STORING

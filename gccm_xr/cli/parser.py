@@ -10,13 +10,13 @@ from gccm_xr.cli import options
 from gccm_xr.cli.options import Options
 
 _FILES = {"files": {"nargs": "+", "metavar": "FILE", "help": "rasters or tables; paths or URLs"}}
-_STORE = {"store": {"metavar": "STORE", "help": "the --store of a finished xmap"}}
+_STORE = {"store": {"metavar": "STORE", "help": "the --store of a finished analysis"}}
 
 
 def _analysis(variables: Options, keywords: Options) -> dict[str, Options]:
     return {
         "variables": variables,
-        "analysis": keywords,
+        "analysis": keywords | options.STORE_ACCESS,
         "output": options.TABLE | options.FIGURE,
         "input": options.READING | options.KEEPING,
         "cluster": options.CLUSTER | options.CONNECTING,
@@ -29,7 +29,12 @@ _COMMANDS: dict[str, tuple[str, Options, dict[str, Options]]] = {
     "xmap": (
         "cross-map pairs of variables, and test whether they are linked",
         _FILES,
-        _analysis(options.PAIRS, options.XMAP | options.STORE_ACCESS),
+        _analysis(options.PAIRS, options.XMAP),
+    ),
+    "partial": (
+        "cross-map pairs of variables, and test whether their links survive controls",
+        _FILES,
+        _analysis(options.PAIRS | options.CONTROLS, options.XMAP),
     ),
     "tune": ("score combinations of E, tau and k", _FILES, _analysis(options.TUNED, options.TUNE)),
     "report": (

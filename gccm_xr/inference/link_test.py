@@ -26,8 +26,8 @@ REACH = EMBEDDING.reach
 NEIGHBOURS = 5
 EXCLUSION = 6
 SAMPLE = 20_000
-FEWEST_UNITS = 400
-LEAST_KEPT = 0.5  # of the units, beyond the median one's exclusion
+FEWEST_UNITS = 100
+LEAST_KEPT = 0.15  # of the units, beyond the median one's exclusion
 _BATCH = 200
 
 Side = tuple[Layer, bytes]  # a layer on a set of units; pairs that share one share its work

@@ -36,7 +36,7 @@ class _Folder:
         if self.attrs.get("gccm_xr_format", FORMAT) > FORMAT:
             raise ValueError(
                 f"{self.source} has format {self.attrs['gccm_xr_format']}, and this version reads "
-                f"up to {FORMAT}; upgrade gccm-xr"
+                f"up to {FORMAT}; use a newer gccm_xr"
             )
 
     def at(self, *names: str) -> str:

@@ -23,9 +23,8 @@ from gccm_xr.kernels.pool import Members, Packets, Pool
 from gccm_xr.kernels.simplex import decay
 from gccm_xr.kernels.table import fill, scan
 
-# Both are relative to each column's own spread, so that no unit of measure matters.
-_RIDGE = 1e-11
-_FLAT = 1e-11
+# A lag with less than this share of its mean square left, given the earlier ones, gets no slope.
+_FLAT = 1e-10
 _LARGEST_EXPONENT = 200.0
 
 
@@ -119,7 +118,9 @@ def _distance_of(key: Vector) -> Vector:
 
 
 @inline
-def _solve(total: Vector, sums: np.ndarray, predicted: np.ndarray, to: int) -> None:
+def _solve(
+    total: Vector, sums: np.ndarray, floors: np.ndarray, predicted: np.ndarray, to: int
+) -> None:
     """Eliminate the lags one by one; what remains of each cause's mean is the fit's intercept."""
     lags, columns = sums.shape[0] - 1, sums.shape[1]
     means = lags * columns
@@ -128,11 +129,12 @@ def _solve(total: Vector, sums: np.ndarray, predicted: np.ndarray, to: int) -> N
         for j in range(min(i + 1, lags)):
             raw = load(sums, j * columns + i) / total
             centred = raw - load(sums, means + i) * load(sums, means + j)
-            if i == j:  # a lag that does not vary gets no slope
-                centred = where(centred <= _FLAT * raw, np.inf, centred * (1 + _RIDGE))
             store(sums, j * columns + i, centred)
+            if i == j:
+                store(floors, i, _FLAT * raw)
     for j in range(lags):
-        pivot = maximum(load(sums, j * columns + j), 1e-300)
+        pivot = load(sums, j * columns + j)
+        pivot = where(pivot <= load(floors, j), np.inf, pivot)
         for i in range(j + 1, columns):
             slope = load(sums, j * columns + i) / pivot
             store(sums, means + i, load(sums, means + i) - slope * load(sums, means + j))
@@ -157,7 +159,7 @@ def _predict(
     predicted: np.ndarray,
 ) -> None:
     positions, bounds, extends = members
-    table, distances, nearest, _, sums = scratch
+    table, distances, nearest, row, sums = scratch
     libraries, count, outputs, _ = predicted.shape
     lags, columns = pool.states.shape[1], rows.shape[1]
     for packet in range(count):
@@ -185,4 +187,4 @@ def _predict(
                 else:
                     total = _accumulate(*fit, lags, columns)
                 to = (library * count + packet) * outputs + i * (columns - lags)
-                _solve(total, sums, predicted, to)
+                _solve(total, sums, row, predicted, to)

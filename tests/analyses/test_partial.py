@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+import gccm_xr
+from gccm_xr import simulate
+from gccm_xr.cli import main
+from gccm_xr.space import grid
+from tests import maps, oracle
+
+
+def quick(ds, given="c", **options):
+    return ds.gccm.partial("a", "b", given=given, **maps.QUICK | options)
+
+
+def expected_partial(ds, library, pred, given, E, chained):
+    shape, steps = ds.a.shape, oracle.grid_steps(ds.a.shape)
+    valid = np.flatnonzero(ds.a.notnull())
+
+    def predict(embedded, name, target):
+        states = oracle.grid_states(embedded.reshape(shape), oracle.orders(E[name], 1, True))
+        field, values = np.full(ds.a.size, np.nan), ds[target].values.ravel()
+        rule = library, valid, E[name] + 2, 1
+        field[valid] = oracle.predict(oracle.distances(states, valid), steps, values, *rule)
+        return field
+
+    effect = ds.b.values
+    if chained:
+        first, second = given
+        routes = [predict(predict(predict(effect, "b", second), second, first), first, "a")]
+    else:
+        routes = [predict(predict(effect, "b", name), name, "a") for name in given]
+    design = np.column_stack([np.ones(len(pred)), *(route[pred] for route in routes)])
+    pair = np.column_stack([ds.a.values.ravel(), predict(effect, "b", "a")])[pred]
+    return np.corrcoef((pair - design @ np.linalg.lstsq(design, pair)[0]).T)[0, 1]
+
+
+@pytest.mark.parametrize("chained", [False, True])
+def test_sparse_pred_and_settings_by_name_equal_the_oracle(chained):
+    ds = maps.raster((12, 13))
+    ds["d"] = ds.a + maps.raster((12, 13), seed=1, missing=0).c
+    sparse = np.zeros(ds.a.shape, bool)
+    sparse[::4, ::2] = True
+    E, valid = {"a": 3, "b": 3, "c": 2, "d": 4}, np.flatnonzero(ds.a.notnull())
+    options = {"E": E, "pred": sparse, "exclusion": 1, "detrend": False, "chained": chained}
+    link = quick(ds, ["c", "d"], sampling="window", lib_sizes=[(11, 12)], **options).isel(link=0)
+
+    pred = np.flatnonzero(sparse & ds.a.notnull().values)
+    libraries = [valid, *oracle.windows(valid, ds.a.shape, (11, 12))]
+    full, *windows = (expected_partial(ds, lib, pred, "cd", E, chained) for lib in libraries)
+    assert_allclose([link.rho_partial_full, *link.rho_partial], [full, np.mean(windows)], atol=1e-7)
+
+
+@pytest.mark.parametrize("make", [maps.raster, maps.table])
+def test_the_rest_of_the_result_is_that_of_xmap(make):
+    ds = make()
+    maps.assert_same(quick(ds).drop_vars(["rho_partial", "rho_partial_full"]), maps.quick(ds))
+
+
+def test_orientation_units_and_tiles_do_not_matter(monkeypatch):
+    ds = maps.raster()
+    options = {"sampling": "window", "lib_sizes": [14], "stride_ratio": 0.3, "surrogates": 39}
+    expected = quick(ds, **options)
+    maps.assert_same(
+        quick(ds.isel(y=slice(None, None, -1)).transpose() * 1e-9, **options), expected, 1e-7
+    )
+    monkeypatch.setattr(grid, "TILE_SIDE", 9)
+    maps.assert_same(quick(ds, **options), expected, 1e-7)
+
+
+@pytest.mark.parametrize(("direct", "verdict"), [(0, "no link detected"), (1, "linked")])
+def test_the_verdict_is_about_a_direct_link(direct, verdict):
+    ds = simulate.chain((48, 48), direct=direct, cause="exp2")
+    options = {"lib_sizes": [100], "samples": 2}
+    assert (ds.gccm.xmap("cause", "effect", **options).verdict == "linked").all()
+    result = np.exp(ds).gccm.partial("cause", "effect", given="mediator", **options)
+    assert (result.verdict == verdict).all()
+
+
+def test_a_control_that_determines_a_map_leaves_nothing_to_test():
+    ds = maps.raster()
+    result = quick(ds.assign(c=ds.a**3), surrogates=39)
+    assert (result.verdict == "not tested").all()
+
+
+def test_slices_lists_and_stores(tmp_path):
+    ds = xr.concat([maps.raster(), maps.raster() * np.nan, maps.raster(seed=2)], "time")
+    options = maps.QUICK | {"given": ["a", "b", "c"], "store": tmp_path / "result.zarr"}
+    result = ds.gccm.partial(["a", "c"], "b", **options)
+    assert_allclose(
+        result.rho_partial.sel(link="c->b")[2],
+        quick(ds.rename(a="c", c="a").isel(time=2)).rho_partial[0],
+    )
+    assert result.rho_partial.isel(time=1).isnull().all()
+    xr.testing.assert_identical(gccm_xr.open_result(options["store"]), result)
+    assert "rho_partial" in " ".join(result.gccm.summary().columns)
+
+
+@pytest.mark.parametrize("given", [[], "a"])
+def test_a_control_is_needed(given):
+    with pytest.raises(ValueError, match="must name a variable besides"):
+        quick(maps.raster(), given)
+
+
+def test_command_line(tmp_path):
+    ds, path, store = maps.raster(), tmp_path / "maps.nc", tmp_path / "result.zarr"
+    ds.to_netcdf(path)
+    words = "--cause a --effect b --given c --lib-sizes 12 60 --samples 4 --surrogates 0"
+    smap = ["--algorithm", "smap", "--theta", "2"]
+    assert main(["partial", str(path), *words.split(), *smap, "--store", str(store)]) == 0
+    maps.assert_same(gccm_xr.open_result(store), quick(ds, algorithm="smap", theta=2))
