@@ -196,7 +196,7 @@ class GccmAccessor:
             The variable to embed.
         target : variable name, optional
             The variable to predict; by default `name` itself.
-        E, tau, k : int or list, default 2 to 10 as far as the map allows, 1, and each E + 2
+        E, tau, k : int or list, default 2 to 10 as far as the map allows, 1, and each E's default k
         theta : float or list, optional
             Tune an S-map, with ``theta`` as a fourth axis; ``algorithm="smap"`` alone tries 0 to
             8. E is then 3 by default, and k every unit.

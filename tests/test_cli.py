@@ -14,7 +14,7 @@ import rioxarray  # noqa: F401
 import xarray as xr
 
 import gccm_xr
-from gccm_xr.analyses.settings import FULL_LIBRARY_KEYWORDS, KEYWORDS
+from gccm_xr.analyses.settings import KEYWORDS, STORED_KEYWORDS
 from gccm_xr.cli import main, options
 from gccm_xr.cli.parser import parse
 
@@ -59,7 +59,7 @@ def failure(capsys, *words):
 
 def test_every_keyword_is_an_option():
     assert {*options.XMAP, *options.ACCESS} == set(KEYWORDS)
-    assert set(options.TUNE) == set(FULL_LIBRARY_KEYWORDS)
+    assert set(options.TUNE) | {"storage_options"} == set(STORED_KEYWORDS)
 
 
 @pytest.mark.parametrize("words", [["--help"], ["xmap", "--help"], ["--version"]])

@@ -46,12 +46,12 @@ class _Trial:
         k = wholes("k", given.get("k", usual_k), study.settings.most_k)
         self.axes: dict[str, list] = {"E": E, "tau": tau, "k": k}
         if smap:
-            thetas = {positive("theta", theta, zero=True) for theta in as_list(given["theta"])}
+            thetas = {positive("theta", v, zero=True) for v in as_list(given["theta"]) or [None]}
             self.axes["theta"] = sorted(thetas)
-        if not 0 < math.prod(self.shape) <= MAX_COMBINATIONS:
+        if math.prod(self.shape) > MAX_COMBINATIONS:
             raise ValueError(
-                f"{', '.join(self.axes)} make {math.prod(self.shape):,} combinations, and the "
-                f"limit is 1 to {MAX_COMBINATIONS:,}; try fewer values"
+                f"{', '.join(self.axes)} make {math.prod(self.shape):,} combinations, above the "
+                f"limit of {MAX_COMBINATIONS:,}; try fewer values"
             )
         self._hides_focal = study.settings.focal and target == name
         self._least = 1 + self._hides_focal

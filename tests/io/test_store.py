@@ -133,7 +133,7 @@ def test_a_missing_or_newer_store_is_refused(store):
     root = json.loads((store / "zarr.json").read_text())
     root["attributes"]["gccm_xr_format"] += 1
     (store / "zarr.json").write_text(json.dumps(root))
-    with pytest.raises(ValueError, match="upgrade"):
+    with pytest.raises(ValueError, match="use a newer"):
         gccm_xr.open_result(store)
 
 
