@@ -1,6 +1,6 @@
 """Measure the link test's false links and power, and how often `leads` names the true direction.
 
-    python benchmarks/calibration.py [--data DIR] [--pairs 300] [--seed 0] [--only WORD] [--small]
+    python -m benchmarks.calibration [--data DIR] [--pairs 300] [--seed 0] [--only WORD] [--small]
 
 Prints the tables of docs/reading-a-result.md and docs/confounders.md. Scenarios on real maps need
 the folder of third-party data. A pair counts as linked when its own p_value is at most 0.05, which
@@ -24,6 +24,7 @@ import pandas as pd
 import xarray as xr
 
 import gccm_xr
+from benchmarks.tables import markdown
 from gccm_xr import simulate
 from gccm_xr.inference import link_test
 from gccm_xr.inference.nominal import nominal_p
@@ -303,9 +304,8 @@ def direct_links(make: Callable[..., xr.Dataset], pairs: int, rng: np.random.Gen
 
 
 def table(rows: dict[str, dict[str, Any]]) -> str:
-    frame = pd.DataFrame.from_dict(rows, orient="index").round(1).reset_index(names="Scenario")
-    lines = [frame.columns, ["---"] * frame.shape[1], *frame.astype(str).values]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    frame = pd.DataFrame.from_dict(rows, orient="index").round(1)
+    return markdown(frame.reset_index(names="Scenario").to_dict("records"))
 
 
 def main() -> None:
@@ -335,9 +335,9 @@ def main() -> None:
     if rows := measured(itertools.chain(simulated_scenarios(), real), false_links):
         frame = pd.DataFrame(rows).T
         pooled = frame.mul(frame.Pairs, axis=0).sum() / frame.Pairs.sum()
-        print(table(rows | {"Pooled": dict(pooled, Pairs=int(frame.Pairs.sum()))}), end="\n\n")
+        print(table(rows | {"Pooled": dict(pooled, Pairs=int(frame.Pairs.sum()))}))
     if rows := measured(linked_scenarios(args.data), power):
-        print(table(rows), end="\n\n")
+        print(table(rows))
     if rows := measured(direct_scenarios(), direct_links):
         print(table(rows))
 
