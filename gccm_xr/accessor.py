@@ -64,7 +64,7 @@ class GccmAccessor:
             or a seeded 20,000 of it; it may also be a count, or "all".
         graph : libpysal Graph or W, GAL path, or SciPy sparse matrix
             A table's neighbours, by default from its geometry.
-        surrogates : int, default 199, or more with many pairs
+        surrogates : int, default 199, and more for a pair that needs them among many
             Unrelated maps in the link test; 0 skips it.
         bidirectional : bool, default True
             Also score each reverse link.

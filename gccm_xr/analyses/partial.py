@@ -22,7 +22,7 @@ from gccm_xr.engine.atlas import Atlas, Domain, Layer, Reading, Units
 from gccm_xr.engine.indirect import Routes, partial_scores
 from gccm_xr.engine.libraries import Sampling
 from gccm_xr.engine.plan import Arrays, Piece
-from gccm_xr.engine.search import Library, Queries
+from gccm_xr.engine.search import Costs, Library, Queries
 from gccm_xr.engine.tasks import constant, task
 from gccm_xr.inference.residuals import residuals
 from gccm_xr.space.protocol import Tile
@@ -98,7 +98,7 @@ class PartialCrossMapping(CrossMapping):
                 )
             inputs = self._inputs(searches, link, request)
             scores = self._scores[link, case] = np.empty(count + 1)  # the full library is last
-            costs = batches.Costs(_LIBRARY_COST + each * _UNIT_COST, _UNIT_COST)
+            costs = Costs(0, _LIBRARY_COST + each * _UNIT_COST, 0, _UNIT_COST)
             work = [*batches.listed(sampling, n, costs), (None, np.array([count]))]
             for j, (batch, rows) in enumerate(work):
                 build, collect = partial(_build, inputs, batch), partial(_put, scores, rows)

@@ -14,6 +14,7 @@ from gccm_xr.analyses.settings import KEYWORDS, MAX_SAMPLES, Settings, as_list, 
 from gccm_xr.analyses.study import Case, Study
 from gccm_xr.analyses.tune import choose_dimensions
 from gccm_xr.engine.atlas import Atlas, Domain
+from gccm_xr.engine.execute import complete
 from gccm_xr.engine.libraries import Sampling
 from gccm_xr.engine.plan import Piece
 from gccm_xr.inference import link_test
@@ -118,6 +119,7 @@ class CrossMapping:
         answers = searches.answer(
             study.store, pieces | self.more_pieces(searches, requests, sampling)
         )
+        complete(test.more_pieces(), settings.progress, study.store)
         verdicts = test.verdicts()
 
         def link_at(link: Pair, case: Case) -> Link:

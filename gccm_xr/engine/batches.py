@@ -1,7 +1,4 @@
-"""Cutting a sampling's libraries into batches, whatever the cluster that will run them.
-
-Costs are rough nanoseconds. They only decide how work is cut, and between exact searches.
-"""
+"""Cutting a sampling's libraries into batches, whatever the cluster that will run them."""
 
 import math
 from collections.abc import Iterator
@@ -19,6 +16,7 @@ from gccm_xr.engine.libraries import (
     WindowSampling,
     split_shape,
 )
+from gccm_xr.engine.search import Costs
 
 SHORTEST_TASK = 4e7
 MOST_TASKS = 128
@@ -28,22 +26,12 @@ _SLIDING_STEP = 0.5
 
 
 @dataclass(frozen=True)
-class Costs:
-    """What one library costs: for itself, and for each of its members."""
-
-    library: float
-    member: float
-
-    def of(self, batch: Draws | Windows) -> float:
-        return len(batch) * self.library + batch.members * self.member
-
-
-@dataclass(frozen=True)
 class Slides:
     """Windows or runs that go through the sliding kernel together."""
 
     shapes: tuple[Shape, ...]
     cost: float
+    members = 0  # none are listed
 
     def __len__(self) -> int:
         return sum(down.number * across.number for down, across in self.shapes)
@@ -60,18 +48,24 @@ def rows_of(draws: Draws, sampling: Sampling) -> np.ndarray:
     return (np.array(draws.samples)[:, None] + starts[sizes]).ravel()
 
 
+def cost_of(batch: Draws | Windows | Slides, costs: Costs) -> float:
+    return batch.cost if isinstance(batch, Slides) else costs.of(len(batch), batch.members)
+
+
 def listed(
-    sampling: Sampling, n: int, costs: Costs, most: int = LISTED_MEMBERS, up_to: int | None = None
+    sampling: Sampling, n: int, costs: Costs, most: int | None = None, up_to: int | None = None
 ) -> Iterator[tuple[Draws | Windows, np.ndarray]]:
-    """Batches that list about `most` members, or fewer to be short, with their numbers."""
+    """Batches that list at most about `most` members, with their libraries' numbers."""
+    most = most or int(SHORTEST_TASK / costs.listing)
     groups: list[Draws] | list[Windows]
     if isinstance(sampling, RandomSampling):
         groups = list(sampling.draws(n, 0, up_to or n))
     else:
         groups = [Windows(sampling, shape) for shape in filter(None, sampling.shapes(n))]
-    length, done = task_length(sum(map(costs.of, groups))), 0
+    length = max(task_length(sum(cost_of(group, costs) for group in groups)), 10 * costs.batch)
+    done = 0
     for group in groups:
-        for batch in group.split(max(group.members / most, costs.of(group) / length)):
+        for batch in group.split(max(group.members / most, cost_of(group, costs) / length)):
             consecutive = np.arange(done, done + len(batch))
             yield batch, rows_of(batch, sampling) if isinstance(batch, Draws) else consecutive
             done += len(batch)
@@ -91,7 +85,7 @@ def sliding(
     batches: list[Slides | Windows] = []
     for shape in filter(None, sampling.shapes(n)):
         windows = Windows(sampling, shape)
-        if costs.of(windows) < slides(shape).cost:
+        if costs.batch + cost_of(windows, costs) < slides(shape).cost:
             batches += windows.split(windows.members / LISTED_MEMBERS)
             continue
         for part in map(slides, split_shape(shape, 4 * _SLIDING_LIBRARIES)):

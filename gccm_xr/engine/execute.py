@@ -34,7 +34,8 @@ def _passes(pieces: Mapping[str, Piece]) -> Iterator[tuple[str, dict[str, Piece]
 
 def complete(pieces: Mapping[str, Piece], progress: bool, checkpoints: Checkpoints | None) -> None:
     """Compute the pieces that are not saved yet, and collect all of them in their given order."""
-    results = dict(checkpoints.begin()) if checkpoints else {}
+    saved = checkpoints.begin() if checkpoints and pieces else {}
+    results = {name: saved[name] for name in pieces if name in saved}
     missing = {name: piece for name, piece in pieces.items() if name not in results}
     if results:
         log.info("resuming: %d of %d pieces are done", len(pieces) - len(missing), len(pieces))

@@ -1,5 +1,6 @@
 """Predictions from listed libraries, by whichever algorithm and search suits them."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -23,6 +24,8 @@ def _restricted(library: Library, members: Members) -> tuple[Pool, np.ndarray, M
     used = np.zeros(len(library.ids), bool)
     used[members.positions] = used[0] = True
     positions = (np.cumsum(used, dtype=np.int32) - 1)[members.positions]
+    for start, stop in itertools.pairwise(members.bounds.tolist()):
+        positions[start:stop].sort()  # so that a table is read in order
     pool = Pool(*(array[used] for array in library.pool))
     return pool, library.values[used], members._replace(positions=positions)
 

@@ -11,7 +11,7 @@ from dask.delayed import Delayed
 
 from gccm_xr.engine import batches, stream
 from gccm_xr.engine.atlas import Atlas
-from gccm_xr.engine.batches import Costs, Slides
+from gccm_xr.engine.batches import Slides
 from gccm_xr.engine.forecast import predictions, skill, weighted_means
 from gccm_xr.engine.libraries import Draws, RandomSampling, Sampling, Windows
 from gccm_xr.engine.search import Library, Queries, Rule, Search
@@ -25,7 +25,6 @@ Arrays = tuple[np.ndarray, ...]
 # What one pass over the tiles may hold: gathered libraries, or each partial result of a merge.
 GATHER_BYTES = 256e6
 MERGE_BYTES = 48e6
-_PLANTING_COST = 100  # a member
 
 
 @dataclass(frozen=True)
@@ -97,8 +96,7 @@ class Plan:
         # Random libraries add up moments; sliding ones are too many, and arrive as rho.
         self._random = isinstance(sampling, RandomSampling)
         self._scores = np.zeros((self._starts[-1], self._causes, *[MOMENTS] * self._random))
-        each, by_member = search.rule.costs(self._n, self._causes)
-        self._costs = Costs(each * len(queries.ids), by_member * len(queries.ids) + _PLANTING_COST)
+        self._costs = search.rule.costs(self._n, search.n_pred, self._causes)
 
     def pieces(self) -> Iterator[Piece]:
         search, sampling = self._search, self._sampling
@@ -136,10 +134,10 @@ class Plan:
         size = math.ceil(packets / max(1, round(count)))
         return [range(start, min(start + size, packets)) for start in range(0, packets, size)]
 
-    def _blocks(self, batch: Draws | Windows, length: float) -> float:
-        """Each block of predicted units lists the batch's members again."""
-        listing = batch.members * _PLANTING_COST
-        return (self._costs.of(batch) - listing) / max(length, 2 * listing)
+    def _blocks(self, cost: float, members: int, length: float) -> float:
+        """How many blocks of predicted units to cut, given that each lists the members again."""
+        listing = members * self._costs.listing
+        return (self._costs.batch + cost - listing) / max(length, 4 * listing)
 
     def _add_scores(self, rows: np.ndarray, result: Arrays) -> None:
         self._scores[rows] += result[0][: len(rows)]
@@ -147,59 +145,44 @@ class Plan:
     def _set_predicted(self, part: range, result: Arrays) -> None:
         self._predicted[part.start : part.stop] = result[-1]
 
-    def _piece(
-        self, batch: Draws | Windows | Slides, rows: np.ndarray, blocks: float, load: float = 0
-    ) -> Piece:
-        """A batch's scores, summed over blocks of predicted units. With a load, it is gathered."""
+    def _scoring(self, work: Sequence[tuple[Any, np.ndarray]], gathered: bool) -> Iterator[Piece]:
+        """For each batch, its libraries' scores, summed over blocks of predicted units."""
 
-        def build() -> tuple[Delayed, list[Delayed]]:
-            gathered = load and isinstance(batch, Draws)
+        def build(batch: Any, cost: float) -> tuple[Delayed, list[Delayed]]:
             pool = self._gather(task(Draws.ranks, constant(batch))) if gathered else self._pool
             score = partial(task, _skill, pool, self._packets, self._rule, sampling=self._sampling)
-            steps = [score(batch=batch, part=part) for part in self._parts(blocks)]
+            parts = self._parts(self._blocks(cost, batch.members, length))
+            steps = [score(batch=batch, part=part) for part in parts]
             return task(_finish, reduce(_add, steps), as_rho=not self._random), steps
 
-        return Piece(build, partial(self._add_scores, rows), load=load)
+        costs = [batches.cost_of(batch, self._costs) for batch, _ in work]
+        length = batches.task_length(sum(costs))
+        for (batch, rows), cost in zip(work, costs, strict=True):
+            load = gathered * batch.members * self._search.unit_values * 8 / GATHER_BYTES
+            yield Piece(partial(build, batch, cost), partial(self._add_scores, rows), load=load)
 
     def _whole(self) -> Iterator[Piece]:
         def build(part: range) -> tuple[Delayed, list[Delayed]]:
             return task(_predict_whole, self._pool, self._packets, self._rule, part=part), []
 
-        planting = self._n * _PLANTING_COST
-        cost = 10 * self._costs.library + self._n * self._costs.member - planting
-        for part in self._parts(cost / max(batches.task_length(cost), 2 * planting)):
+        cost = self._costs.of(10, self._n)  # one large library is slower than many small ones
+        for part in self._parts(self._blocks(cost, self._n, batches.task_length(cost))):
             yield Piece(partial(build, part), partial(self._set_predicted, part))
 
     def _in_memory(self, sampling: Sampling) -> Iterator[Piece]:
-        search, rule = self._search, self._search.rule
-        work: list[tuple[Any, np.ndarray]]
-        if isinstance(sampling, RandomSampling) or rule.thetas:
-            # A table of distances serves a whole batch, so those batches are not cut for time.
-            costs = Costs(0, 0) if rule.thetas or rule.scans(self._n) else self._costs
-            work = list(batches.listed(sampling, self._n, costs))
-        else:
-            cut = batches.sliding(
-                sampling, self._n, search.n_pred, rule.k, search.lags, self._costs
-            )
-            ends = np.cumsum([len(batch) for batch in cut], dtype=int)
-            work = [(b, np.arange(end - len(b), end)) for b, end in zip(cut, ends, strict=True)]
-        total = sum(b.cost if isinstance(b, Slides) else self._costs.of(b) for b, _ in work)
-        length = batches.task_length(total)
-        for batch, rows in work:
-            slides = isinstance(batch, Slides)
-            yield self._piece(
-                batch, rows, batch.cost / length if slides else self._blocks(batch, length)
-            )
+        search, n, costs = self._search, self._n, self._costs
+        if isinstance(sampling, RandomSampling) or search.rule.thetas:
+            return self._scoring(list(batches.listed(sampling, n, costs)), False)
+        cut = batches.sliding(sampling, n, search.n_pred, search.rule.k, search.lags, costs)
+        ends = np.cumsum([len(batch) for batch in cut], dtype=int)
+        rows = [np.arange(end - len(batch), end) for batch, end in zip(cut, ends, strict=True)]
+        return self._scoring(list(zip(cut, rows, strict=True)), False)
 
     def _gathered(self, sampling: RandomSampling) -> Iterator[Piece]:
         """Gathering costs a task for every tile, so these batches are as large as can be."""
-        search = self._search
-        most = min(batches.LISTED_MEMBERS, search.capacity)
-        work = list(batches.listed(sampling, self._n, Costs(0, 0), most, search.capacity))
-        length = batches.task_length(sum(self._costs.of(batch) for batch, _ in work))
-        for batch, rows in work:
-            load = batch.members * search.unit_values * 8 / GATHER_BYTES
-            yield self._piece(batch, rows, self._blocks(batch, length), load)
+        capacity, costs = self._search.capacity, self._costs._replace(batch=math.inf)
+        most = min(batches.LISTED_MEMBERS, capacity)
+        return self._scoring(list(batches.listed(sampling, self._n, costs, most, capacity)), True)
 
     def _streamed(self, groups: list[Draws]) -> Iterator[Piece]:
         search = self._search

@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,19 @@ from gccm_xr.kernels.partition import partition
 from gccm_xr.kernels.pool import Members, Packets, Pool
 
 POOL_VALUES = 12_000_000  # numbers that one task holds of a library
-_SCANNED_UNITS = 60_000
+_SCANNED_UNITS = 300_000
+
+
+class Costs(NamedTuple):
+    """Rough nanoseconds. They only decide how work is cut, and between exact searches."""
+
+    batch: float  # whatever libraries it holds
+    library: float
+    member: float
+    listing: float  # of a member, which each block of predicted units pays again
+
+    def of(self, libraries: int, members: int) -> float:
+        return libraries * self.library + members * (self.member + self.listing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +60,19 @@ class Rule:
 
     def scans(self, n: int) -> bool:
         """Whether a table of distances to n units beats trees, which prune little in many lags."""
-        return n <= min(_SCANNED_UNITS, 40 * self.metric.lags**2) and self.metric.lags > 4
+        return self.metric.lags > 4 and n <= min(_SCANNED_UNITS, 15 * self.metric.lags**3)
 
-    def costs(self, n: int, causes: int) -> tuple[float, float]:
-        """Rough nanoseconds to predict a unit from a library: once, and for each member."""
-        each = 10 * self.metric.lags + 6 * self.k + 5 * causes
+    def costs(self, n: int, n_pred: int, causes: int) -> Costs:
+        lags, zone = self.metric.lags, self.zone
+        each = 10.0 * lags + 6 * self.k + 5 * causes
+        walk = min(100 * zone.steps**2, 2 * len(zone.neighbours))
+        if not self.thetas and not self.scans(n):
+            return Costs(n_pred * walk, n_pred * each, 0, 100)
+        table, member = n * lags * 0.1, 0.1
         if self.thetas:
-            fit = len(self.thetas) * (self.metric.lags + 1) * (self.metric.lags + causes) / 10
-            return each + fit * self.k, 0.2 + fit * (not self.k)
-        return each, 0.1 * self.scans(n)
+            fit = len(self.thetas) * (lags + 1) * (lags + causes) / 16
+            each, member = each + fit * self.k, member + fit * (not self.k)
+        return Costs(n_pred * (walk + table), n_pred * each, n_pred * member, 20)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from dask.callbacks import Callback
 from dask.delayed import Delayed, delayed
 from dask.task_spec import Alias, Task
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 Key = TypeVar("Key", bound=Hashable)
 log = logging.getLogger("gccm_xr")

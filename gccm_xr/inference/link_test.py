@@ -1,7 +1,8 @@
 """The link test as Dask tasks. Its settings are those it was calibrated with, and never vary."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from dask.delayed import Delayed
@@ -16,7 +17,7 @@ from gccm_xr.inference.scores import Scores
 from gccm_xr.inference.statistic import Predictor
 from gccm_xr.inference.surrogates import Surrogates
 from gccm_xr.inference.terrain import Terrain
-from gccm_xr.inference.verdict import Verdict
+from gccm_xr.inference.verdict import ALPHA, Verdict
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.protocol import Space, kept_share
@@ -58,7 +59,11 @@ def _stack(batches: list[Arrays]) -> Arrays:
 
 
 class LinkTest:
-    """Tests pairs of layers, each given as its domain of valid units."""
+    """Tests pairs of layers, each given as its domain of valid units.
+
+    Unless told how many, it draws one batch of surrogates, and more for the pairs whose verdict
+    is then in doubt only because that batch cannot give a small enough p.
+    """
 
     def __init__(
         self, space: Space, pairs: Sequence[Domain], surrogates: int | None, seed: int
@@ -67,7 +72,10 @@ class LinkTest:
         self._reasons = {pair: self._reason(pair, surrogates) for pair in pairs}
         needed = verdict.surrogates_needed(len(self._tested))
         self.surrogates = needed if surrogates is None else surrogates
-        self._found: dict[tuple[Domain, Layer], Arrays] = {}
+        self._first = _BATCH if surrogates is None else surrogates + 1
+        self._predictors: dict[Side, Delayed] = {}
+        self._fits: dict[Side, Delayed] = {}
+        self._found: dict[tuple[Domain, int], list[Arrays]] = defaultdict(list)
 
     @property
     def _tested(self) -> list[Domain]:
@@ -88,25 +96,18 @@ class LinkTest:
     def _sample(self, atlas: Atlas, pair: Domain, reading: Reading) -> Delayed:
         return atlas.sample(pair, reading, SAMPLE, self._seed, TEST_STREAM)
 
-    def _sides(self) -> dict[Side, Domain]:
-        return {(layer, p.census.digest): p for p in self._tested for layer in p.layers}
-
     def samples(self, atlas: Atlas) -> dict[Side, Delayed]:
         """The values that `pieces` needs, to be read in an earlier pass."""
-        return {
-            side: self._sample(atlas, p, Reading.raw(side[0])) for side, p in self._sides().items()
-        }
+        sides = {side: pair for pair in self._tested for side in _sides(pair)}
+        return {side: self._sample(atlas, p, Reading.raw(side[0])) for side, p in sides.items()}
 
     def pieces(self, atlas: Atlas, samples: Mapping[Side, Units]) -> dict[str, Piece]:
-        space, seed, count = self._space, self._seed, self.surrogates + 1
-        rule = constant(
-            Rule((NEIGHBOURS,), Metric(EMBEDDING.groups, False, True), space.zone(EXCLUSION))
-        )
-        batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
+        space, seed = self._space, self._seed
+        metric = Metric(EMBEDDING.groups, manhattan=False, average=True)
+        rule = constant(Rule((NEIGHBOURS,), metric, space.zone(EXCLUSION)))
         terrains: dict[bytes, Delayed] = {}
         unfit: dict[Side | bytes, str] = {}
-        predictors, maps = {}, {}
-        for side, pair in self._sides().items():
+        for side, pair in {side: p for p in self._tested for side in _sides(p)}.items():
             (layer, digest), sample = side, samples[side]
             covariates = space.covariates(sample.ids)
             scores = Scores(sample.states[:, 0], covariates)
@@ -117,40 +118,55 @@ class LinkTest:
                 if kept_share(space, sample.ids, EXCLUSION) < LEAST_KEPT:
                     unfit[digest] = f"map too small: most units lie within {EXCLUSION} steps"
             units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
-            predictors[side] = task(Predictor, units, terrains[digest], rule)
-            fitted = task(_fit, terrains[digest], scores=scores, seed=seed)
-            maps[side] = [task(_maps, fitted, seed=seed, batch=batch) for batch in batches]
+            self._predictors[side] = task(Predictor, units, terrains[digest], rule)
+            self._fits[side] = task(_fit, terrains[digest], scores=scores, seed=seed)
+        for pair in self._tested:
+            keys = pair.census.digest, *_sides(pair)
+            self._reasons[pair] = next((unfit[key] for key in keys if key in unfit), "")
+        return self._pieces(self._tested, range(self._first))
+
+    def more_pieces(self) -> dict[str, Piece]:
+        """Call once `pieces` have been collected."""
+        verdicts = self.verdicts()
+        doubts = [p for p in self._tested if verdicts[p].p_value <= ALPHA < verdicts[p].q_value]
+        return self._pieces(doubts, range(self._first, self.surrogates + 1))
+
+    def _pieces(self, pairs: Sequence[Domain], numbers: range) -> dict[str, Piece]:
+        batches = [numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH)]
+
+        @cache
+        def maps(cause: Side) -> list[Delayed]:
+            return [task(_maps, self._fits[cause], seed=self._seed, batch=b) for b in batches]
 
         def build(cause: Side, effect: Side) -> tuple[Delayed, list[Delayed]]:
-            steps = [task(Predictor.score, predictors[effect], batch) for batch in maps[cause]]
+            steps = [task(Predictor.score, self._predictors[effect], m) for m in maps(cause)]
             return task(_stack, steps), steps
 
-        pieces = {}
-        for i, pair in enumerate(self._tested):
-            sides = [(layer, pair.census.digest) for layer in pair.layers]
-            if reasons := [unfit[key] for key in (pair.census.digest, *sides) if key in unfit]:
-                self._reasons[pair] = reasons[0]
-                continue
-            for way, (cause, effect) in enumerate([sides, sides[::-1]]):
-                collect = partial(self._found.__setitem__, (pair, cause[0]))
-                pieces[f"test-{i}-{way}"] = Piece(partial(build, cause, effect), collect)
+        pieces, places = {}, {pair: i for i, pair in enumerate(self._reasons)}
+        for pair in pairs if batches else ():
+            for way, sides in enumerate([_sides(pair), _sides(pair)[::-1]]):
+                piece = Piece(partial(build, *sides), self._found[pair, way].append)
+                pieces[f"test-{places[pair]}-{way}-{numbers.start}"] = piece
         return pieces
 
     def verdicts(self) -> dict[Domain, Verdict]:
-        """Call once the pieces have been collected."""
+        """The verdicts from the pieces that have been collected."""
         verdicts = {pair: Verdict(reason=reason) for pair, reason in self._reasons.items()}
-        p_values, rhos = [], []
-        for pair in self._tested:
-            found = [self._found[pair, cause] for cause in pair.layers]
-            p = min(verdict.surrogate_p(statistics) for statistics, _ in found)
-            p_values.append(min(1.0, 2 * p))
-            rhos.append([_with_null(rho) for _, rho in found])
-        q_values = verdict.benjamini_hochberg(np.array(p_values))
+        found = {pair: [_stack(self._found[pair, way]) for way in (0, 1)] for pair in self._tested}
+        one_way = [[verdict.surrogate_p(t) for t, _ in ways] for ways in found.values()]
+        p_values = np.array([min(1.0, 2 * min(both)) for both in one_way])
+        q_values = verdict.benjamini_hochberg(p_values)
         few = ""
         if self.surrogates < verdict.FEWEST_SURROGATES:
-            few = f"surrogates={self.surrogates} cannot reach p = {verdict.ALPHA}"
-        tested = zip(self._tested, p_values, q_values, rhos, strict=True)
-        return verdicts | {pair: Verdict(p, q, rho, few) for pair, p, q, rho in tested}
+            few = f"surrogates={self.surrogates} cannot reach p = {ALPHA}"
+        for (pair, ways), p, q in zip(found.items(), p_values, q_values, strict=True):
+            rhos = [_with_null(rho) for _, rho in ways]
+            verdicts[pair] = Verdict(p, q, rhos, len(ways[0][1]) - 1, few)
+        return verdicts
+
+
+def _sides(pair: Domain) -> list[Side]:
+    return [(layer, pair.census.digest) for layer in pair.layers]
 
 
 def _with_null(rho: np.ndarray) -> list[float]:

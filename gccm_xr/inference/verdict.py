@@ -17,6 +17,7 @@ class Verdict:
     q_value: float = np.nan
     # With each layer as the cause: the test's rho, and the central 95% of its surrogates'.
     rho: Sequence[Sequence[float]] = ((np.nan,) * 3,) * 2
+    surrogates: int = 0
     reason: str = ""
 
     @property

@@ -109,6 +109,7 @@ class ResultStore:
     ) -> None:
         self._folder, self._overwrite = _Folder(path, storage_options), overwrite
         self._attrs: dict[str, Any] = {}
+        self._saved: dict[str, tuple[np.ndarray, ...]] | None = None
         if self._folder.source.protocol and glob.has_magic(self._folder.root):
             # fsspec expands them when it deletes, and would reach other folders.
             raise ValueError(
@@ -130,6 +131,12 @@ class ResultStore:
 
     def begin(self) -> dict[str, tuple[np.ndarray, ...]]:
         """Start or resume the result that `finished` did not find; return its saved pieces."""
+        if self._saved is None:
+            self._claim()
+            self._saved = self._read_pieces()
+        return self._saved
+
+    def _claim(self) -> None:
         held, attrs = self._folder.attrs, self._attrs
         leftovers = held.get(_VARIABLES, [])
         # Another version may cut its pieces differently.
@@ -137,7 +144,6 @@ class ResultStore:
             self._remove([_PIECES])
         self._mark_unfinished(leftovers)
         self._remove(leftovers)
-        return self._saved()
 
     def _refuse_other(self, attrs: Mapping[str, Any]) -> None:
         held = self._folder.attrs
@@ -180,7 +186,7 @@ class ResultStore:
         }
         self._write(_ROOT, json.dumps(root).encode())
 
-    def _saved(self) -> dict[str, tuple[np.ndarray, ...]]:
+    def _read_pieces(self) -> dict[str, tuple[np.ndarray, ...]]:
         pieces = {}
         with self._folder.source.reading("a result store"):
             for name in sorted(self._folder.list(_PIECES)):

@@ -134,13 +134,13 @@ def insert(nearest: np.ndarray, start: int, k: int, key: Vector) -> Vector:
 @inline
 def absorb(
     nearest: np.ndarray, start: int, k: int, source: np.ndarray, at: int, count: int
-) -> None:
-    """Put a sorted list of keys into the sorted list of k at row `start`, four at a time."""
+) -> bool:
+    """Put a sorted list into the list of k at row `start`, four keys at a time; tell if any fit."""
     stop, none = start + k, splat(NO_CANDIDATE)
     for done in range(0, count, 4):
         a = load(source, at + done)
         if not lanes.to_bits(a < load(nearest, stop - 1)):
-            break
+            return done > 0
         b = load(source, at + done + 1) if done + 1 < count else none
         c = load(source, at + done + 2) if done + 2 < count else none
         d = load(source, at + done + 3) if done + 3 < count else none
@@ -152,6 +152,7 @@ def absorb(
             far = minimum(maximum(back3, c), maximum(back4, d))
             store(nearest, row, minimum(held, minimum(near, far)))
             back1, back2, back3, back4 = held, back1, back2, back3
+    return True
 
 
 @inline

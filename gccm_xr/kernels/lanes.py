@@ -151,7 +151,8 @@ _define(maximum, _choice(">"))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+    is_pointer = isinstance(kind, types.CPointer)
+    data = array if is_pointer else context.make_array(kind)(context, builder, array).data
     vector = context.get_value_type(_common(kind))
     return builder.gep(builder.bitcast(data, vector.as_pointer()), [row])
 
@@ -171,6 +172,17 @@ def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
         builder.store(vector, _address(context, builder, array, *values[:2]), align=8)
 
     return types.void(array, types.intp, value), emit
+
+
+@intrinsic
+def registers(typing: Any) -> Any:
+    """Room for 32 float vectors, which stay in registers if every row number is a constant."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.ArrayType(context.get_value_type(_FLOATS), 32))
+        return builder.bitcast(room, context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.float64)(), emit
 
 
 @intrinsic

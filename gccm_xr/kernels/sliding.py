@@ -15,13 +15,13 @@ from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
 from gccm_xr.kernels.distance import Metric, absorb, clear, copy
 from gccm_xr.kernels.exclusion import Marks, Zone
-from gccm_xr.kernels.lanes import LANES, load, to_bits
+from gccm_xr.kernels.lanes import LANES, element, load
 from gccm_xr.kernels.moments import MOMENTS, add_moments
 from gccm_xr.kernels.pool import Packets, Pool
 from gccm_xr.kernels.simplex import weigh, weighted_sum
 from gccm_xr.kernels.table import fill, scan
 
-_COLUMN_BYTES = 1 << 21
+_COLUMN_BYTES = 1 << 23
 
 
 class Slide(NamedTuple):
@@ -37,13 +37,25 @@ class Slide(NamedTuple):
         return range(self.first, self.first + self.number * self.step, self.step)
 
 
+class _Lists(NamedTuple):
+    """Sorted lists of keys, one for each range. Neighbouring ranges often share theirs."""
+
+    keys: np.ndarray  # (row, lane)
+    rows: np.ndarray  # by range, where its list starts
+
+
 class _Scratch(NamedTuple):
-    keys: np.ndarray  # (position + 1, lane); the last row stands for empty cells
-    columns: np.ndarray  # (column, window row, depth, lane)
-    windows: np.ndarray  # (window column, k, lane)
+    table: np.ndarray  # (position + 1, lane); the last row stands for empty cells
+    columns: _Lists  # by (window row, column)
+    windows: _Lists  # by window column
+    suffixes: _Lists
     running: np.ndarray  # (k, lane)
     weights: np.ndarray  # (k, lane)
     current: np.ndarray  # (cause, moment) of the latest neighbours
+
+
+def _lists(count: int, k: int) -> _Lists:
+    return _Lists(lanes.empty((count + 1) * k, dtype=np.int64), np.empty(count, np.int32))
 
 
 def slide(
@@ -61,19 +73,19 @@ def slide(
     `cells` is (column, row): each cell's position in the pool, or the pool's length if empty.
     """
     width, causes = len(cells), values.shape[1]
-    bands, most = [], 0
+    bands = []
     for down, across in shapes:
-        depth = min(k, down.length)
         # Bands that fit the cache, unless each would then spend more on its first window.
-        rows = max(down.length // down.step // 8 + 1, _COLUMN_BYTES // (width * depth * LANES * 8))
+        rows = max(down.length // down.step // 8 + 1, _COLUMN_BYTES // (width * k * LANES * 8))
         for row in range(0, down.number, rows):
             count = min(rows, down.number - row)
             bands.append((down.length, down.step, count, down.starts[row], *across))
-            most = max(most, count * depth)
+    most_down, most_across = np.max(bands, axis=0)[[2, 6]].tolist()
     scratch = _Scratch(
         lanes.empty(len(values) + 1, dtype=np.int64),
-        lanes.empty(width * most, dtype=np.int64),
-        lanes.empty(max(across.number for _, across in shapes) * k, dtype=np.int64),
+        _lists(width * most_down * (cells.shape[1] > 1), k),
+        _lists(most_across, k),
+        _lists(max(most_down, most_across), k),
         lanes.empty(k, dtype=np.int64),
         lanes.empty(k),
         np.empty((causes, MOMENTS)),
@@ -84,37 +96,47 @@ def slide(
     return sums.reshape(-1, causes, MOMENTS)
 
 
-class _Line(NamedTuple):
-    """Item i is the one key at row `items[i]`, or without items `depth` at `base + stride * i`."""
-
-    items: np.ndarray
-    base: int
-    stride: int
-    depth: int
+@inline
+def _add(
+    source: np.ndarray,
+    items: np.ndarray,
+    depth: int,
+    start: int,
+    stop: int,
+    into: np.ndarray,
+    k: int,
+) -> bool:
+    """Put the `depth` keys at each of `items[start:stop]` into a list; tell if any went in."""
+    if depth == 1:
+        return scan(source, items, start, stop, into, 0, k)
+    changed = False
+    for item in range(start, stop):
+        changed |= absorb(into, 0, k, source, element(items, item), depth)
+    return changed
 
 
 @inline
-def _absorb(
-    source: np.ndarray, line: _Line, start: int, stop: int, k: int, into: np.ndarray
-) -> None:
-    if len(line.items):
-        scan(source, line.items, start, stop, into, 0, k)
-    else:
-        for item in range(start, stop):
-            absorb(into, 0, k, source, line.base + line.stride * item, line.depth)
+def _differ(keys: np.ndarray, one: int, other: int, k: int) -> bool:
+    same = load(keys, one) == load(keys, other)
+    for row in range(1, k):
+        same = same & (load(keys, one + row) == load(keys, other + row))
+    return lanes.count(same) < LANES
 
 
 @inline
 def _smallest(
     source: np.ndarray,
-    line: _Line,
+    items: np.ndarray,
+    depth: int,
     ranges: Slide,
     k: int,
     running: np.ndarray,
+    suffixes: _Lists,
     target: np.ndarray,
-    to: int,
-) -> None:
-    """Write each range's k smallest keys from row `to` on."""
+    free: int,
+    rows: np.ndarray,
+) -> int:
+    """List each range's k smallest keys from row `free` of `target` on; return the next free."""
     length, step, count, first = ranges
     begin = 0
     while begin < count:
@@ -122,18 +144,25 @@ def _smallest(
         edge = first + begin * step + length
         end = min(count, begin + (length - 1) // step + 1)
         clear(running, 0, k)
-        done = edge
+        done, row = edge, -k
         for i in range(end - 1, begin - 1, -1):
-            _absorb(source, line, first + i * step, done, k, running)
-            done = first + i * step
-            copy(running, 0, target, to + i * k, k)
+            if _add(source, items, depth, first + i * step, done, running, k) or row < 0:
+                row += k
+                copy(running, 0, suffixes.keys, row, k)
+            suffixes.rows[i], done = row, first + i * step
         clear(running, 0, k)
-        done = edge
-        for i in range(begin + 1, end):
-            _absorb(source, line, done, first + i * step + length, k, running)
-            done = first + i * step + length
-            absorb(target, to + i * k, k, running, 0, k)
+        done, row = edge, -1
+        for i in range(begin, end):
+            stop = first + i * step + length
+            if _add(source, items, depth, done, stop, running, k) or suffixes.rows[i] != row:
+                row = suffixes.rows[i]
+                copy(suffixes.keys, row, target, free, k)
+                absorb(target, free, k, running, 0, k)
+                if i == 0 or _differ(target, free, free - k, k):
+                    free += k
+            rows[i], done = free - k, stop
         begin = end
+    return free
 
 
 @inline
@@ -147,19 +176,16 @@ def _score(
     library: int,
 ) -> None:
     """Add a packet's moments to a row of windows, the first of which is `library`."""
-    windows, weights, current = scratch.windows, scratch.weights, scratch.current
-    k, causes = len(weights), len(current)
+    (keys, rows), weights, current = scratch.windows, scratch.weights, scratch.current
+    causes, start = len(current), -1
     for window in range(count):
-        start = window * k
-        same = lanes.from_bits(255 if window else 0)
-        for row in range(start, start + k if window else 0):
-            same = same & (load(windows, row) == load(windows, row - k))
-        if to_bits(same) != 255:
-            total = weigh(windows, start, weights)
+        if rows[window] != start:
+            start = rows[window]
+            total = weigh(keys, start, weights)
             for cause in range(causes):
                 for moment in range(MOMENTS):
                     current[cause, moment] = 0.0
-                predicted = weighted_sum(windows, start, weights, values, cause) / total
+                predicted = weighted_sum(keys, start, weights, values, cause) / total
                 add_moments(predicted, load(observed, packet * causes + cause), current, cause)
         for cause in range(causes):
             for moment in range(MOMENTS):
@@ -179,26 +205,25 @@ def _slide(
     scratch: _Scratch,
     sums: np.ndarray,
 ) -> None:
-    keys, columns, windows, running = scratch[:4]
-    k = len(running)
-    clear(keys, len(values), 1)
+    table, columns, windows, suffixes, running = scratch[:5]
+    k, (width, height) = len(running), cells.shape
+    clear(table, len(values), 1)
     for packet in range(len(packets.states)):
-        fill(pool, packets, packet, metric, zone, marks, keys)
+        fill(pool, packets, packet, metric, zone, marks, table)
         library = 0
         for b in range(len(bands)):
             down = Slide(bands[b, 0], bands[b, 1], bands[b, 2], bands[b, 3])
             across = Slide(bands[b, 4], bands[b, 5], bands[b, 6], bands[b, 7])
-            depth = min(k, down.length)
-            stride = down.number * depth
-            if cells.shape[1] > 1:
-                for column in range(len(cells)):
-                    line = _Line(cells[column], 0, 0, 1)
-                    _smallest(keys, line, down, depth, running, columns, column * stride)
+            depth, free = min(k, down.length), 0
+            for column in range(width if height > 1 else 0):
+                rows = columns.rows[column::width]
+                strip = table, cells[column], 1, down, depth
+                free = _smallest(*strip, running, suffixes, columns.keys, free, rows)
             for row in range(down.number):
-                if cells.shape[1] > 1:
-                    source, line = columns, _Line(cells[0, :0], row * depth, stride, depth)
-                else:
-                    source, line = keys, _Line(cells.reshape(-1), 0, 0, 1)
-                _smallest(source, line, across, k, running, windows, 0)
+                source, items = table, cells.reshape(-1)
+                if height > 1:
+                    source, items = columns.keys, columns.rows[row * width : (row + 1) * width]
+                line = source, items, depth, across, k
+                _smallest(*line, running, suffixes, windows.keys, 0, windows.rows)
                 _score(across.number, values, packets.observed, packet, scratch, sums, library)
                 library += across.number

@@ -15,6 +15,7 @@ from gccm_xr.kernels.distance import (
     POSITION_MASK,
     Metric,
     clear,
+    copy,
     squared_distance_of,
 )
 from gccm_xr.kernels.exclusion import Marks, Zone
@@ -32,6 +33,7 @@ class _Scratch(NamedTuple):
     table: np.ndarray  # (position, lane): keys
     distances: np.ndarray  # (position, lane): NaN for no candidate
     nearest: np.ndarray  # (k, lane)
+    weights: np.ndarray  # (member, lane), a batch at a time
     row: np.ndarray  # (column, lane): a state less the predicted one, then the causes
     sums: np.ndarray  # (lag + 1, column, lane): weighted products, then weighted sums
 
@@ -55,6 +57,7 @@ def predict(
         lanes.empty(len(rows), dtype=np.int64),
         lanes.empty(len(rows)),
         lanes.empty(k, dtype=np.int64),
+        lanes.empty(128),
         lanes.empty(lags + causes),
         lanes.empty(lags + 1, lags + causes),
     )
@@ -68,8 +71,10 @@ def _add_row(weight: Vector, row: np.ndarray, sums: np.ndarray, lags: int, colum
     for i in range(columns):
         weighted = weight * load(row, i)
         store(sums, lags * columns + i, load(sums, lags * columns + i) + weighted)
-        for j in range(min(i + 1, lags)):
-            store(sums, j * columns + i, load(sums, j * columns + i) + weighted * load(row, j))
+        for j in range(lags):
+            if j <= i:
+                at = j * columns + i
+                store(sums, at, load(sums, at) + weighted * load(row, j))
 
 
 @inline
@@ -83,32 +88,39 @@ def _accumulate(
     rate: Vector,
     closest: Vector,
     scratch: _Scratch,
+    row: np.ndarray,
+    sums: np.ndarray,
     lags: int,
     columns: int,
 ) -> Vector:
-    """Fill `scratch.sums` for one library; return the sum of the weights."""
-    _, distances, nearest, row, sums = scratch
+    """Fill `sums` for one library; return the sum of the weights."""
+    _, distances, nearest, weights = scratch[:4]
     for at in range((lags + 1) * columns):
         store(sums, at, 0.0)
     total, k = splat(0.0), len(nearest)
-    for i in range(k or stop - start):
-        if k:
-            key = load(nearest, i)
-            places = minimum(key & POSITION_MASK, len(rows) - 1)
-            distance = _distance_of(key)
-            for column in range(columns):
-                store(row, column, lanes.gather(rows, places * columns + column))
-        else:
-            position = element(positions, start + i)
-            distance = load(distances, position)
-            for column in range(columns):
-                store(row, column, element(rows, position * columns + column))
-        for lag in range(lags):
-            store(row, lag, load(row, lag) - load(queries, packet * lags + lag))
-        exponent = minimum((distance - closest) * rate, _LARGEST_EXPONENT)
-        weight = where(distance == distance, decay(exponent, 9), 0.0)
-        _add_row(weight, row, sums, lags, columns)
-        total = total + weight
+    count = k or stop - start
+    for first in range(0, count, len(weights)):
+        some = min(len(weights), count - first)
+        for i in range(some):  # a loop of its own, so that the slow exponentials overlap
+            if k:
+                distance = _distance_of(load(nearest, first + i))
+            else:
+                distance = load(distances, element(positions, start + first + i))
+            exponent = minimum((distance - closest) * rate, _LARGEST_EXPONENT)
+            store(weights, i, where(distance == distance, decay(exponent, 9), 0.0))
+        for i in range(some):
+            if k:
+                places = minimum(load(nearest, first + i) & POSITION_MASK, len(rows) - 1)
+                for column in range(columns):
+                    store(row, column, lanes.gather(rows, places * columns + column))
+            else:
+                position = element(positions, start + first + i)
+                for column in range(columns):
+                    store(row, column, element(rows, position * columns + column))
+            for lag in range(lags):
+                store(row, lag, load(row, lag) - load(queries, packet * lags + lag))
+            _add_row(load(weights, i), row, sums, lags, columns)
+            total = total + load(weights, i)
     return total
 
 
@@ -159,7 +171,7 @@ def _predict(
     predicted: np.ndarray,
 ) -> None:
     positions, bounds, extends = members
-    table, distances, nearest, row, sums = scratch
+    table, distances, nearest, _, row, sums = scratch
     libraries, count, outputs, _ = predicted.shape
     lags, columns = pool.states.shape[1], rows.shape[1]
     for packet in range(count):
@@ -181,10 +193,12 @@ def _predict(
                 scan(table, positions, bounds[library], stop, nearest, 0, len(nearest))
             for i in range(len(thetas)):
                 rate = 2 * thetas[i] * candidates / summed
-                fit = rows, positions, start, stop, packets.states, packet, rate, closest, scratch
-                if lags == 3 and columns == 4:  # the defaults, as constants, unroll
-                    total = _accumulate(*fit, 3, 4)
+                fit = rows, positions, start, stop, packets.states, packet, rate, closest
+                if lags == 3 and columns == 4:  # the defaults, as constants, fit in registers
+                    held = lanes.registers()
+                    total = _accumulate(*fit, scratch, lanes.registers(), held, 3, 4)
+                    copy(held, 0, sums, 0, 16)
                 else:
-                    total = _accumulate(*fit, lags, columns)
+                    total = _accumulate(*fit, scratch, row, sums, lags, columns)
                 to = (library * count + packet) * outputs + i * (columns - lags)
                 _solve(total, sums, row, predicted, to)

@@ -40,13 +40,14 @@ def scan(
     nearest: np.ndarray,
     to: int,
     k: int,
-) -> None:
-    """Put the keys at `positions[start:stop]` into the sorted list of k at row `to`."""
-    worst = load(nearest, to + k - 1)
+) -> bool:
+    """Put the keys at `positions[start:stop]` into the list of k at row `to`; tell if any fit."""
+    worst, changed = load(nearest, to + k - 1), False
     for member in range(start, stop):
         key = load(table, element(positions, member))
         if to_bits(key < worst):
-            worst = insert(nearest, to, k, key)
+            worst, changed = insert(nearest, to, k, key), True
+    return changed
 
 
 def search(

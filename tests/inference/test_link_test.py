@@ -56,6 +56,7 @@ def test_many_pairs_get_enough_surrogates_for_one_link_to_stand_out():
     ds = ds.assign({f"noise{i}": simulate.field((24, 24), "exp2", seed=10 + i) for i in range(7)})
     result = ds.gccm.xmap(list(ds.drop_vars("effect")), "effect", bidirectional=False, **CHEAP)
     assert json.loads(result.attrs["settings"])["surrogates"] == 319
+    assert (result.n_surrogates[0], result.n_surrogates.median()) == (319, 199)
     assert result.verdict.values.tolist() == ["linked"] + ["no link detected"] * 7
     assert_allclose(result.q_value, stats.false_discovery_control(result.p_value), atol=1e-11)
 
