@@ -17,6 +17,8 @@ from gccm_xr.kernels.permutation import Permutation
 from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.protocol import Space, Tile, Transform
 
+_OWN_VALUE = Embedding(E=1)
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -44,10 +46,15 @@ class Reading:
     targets: tuple[Layer, ...]
     transforms: Mapping[Layer, Transform]
 
+    @property
+    def unit_bytes(self) -> int:
+        """The size of `Units`, for each."""
+        return 8 * (len(self.embedding.lag_orders) + len(self.targets) + 2)
+
     @classmethod
     def raw(cls, layer: Layer) -> "Reading":
         """A layer's own values, as states of one component."""
-        return cls(layer, Embedding(E=1), (), {layer: Trend()})
+        return cls(layer, _OWN_VALUE, (), {layer: Trend()})
 
 
 class Units(NamedTuple):
@@ -76,10 +83,9 @@ def read_units(
     else:
         ranks = ranks[slice(*np.searchsorted(ranks, [first, first + len(cells)]))].copy()
         cells = cells[ranks - first]
-    covariates = tile.covariates(cells)
     values = np.empty((len(cells), len(blocks) - 1))
     for column, (block, transform) in enumerate(zip(blocks[1:], transforms[1:], strict=True)):
-        values[:, column] = transform(tile.values(block)[cells], covariates)
+        values[:, column] = tile.states(block, cells, _OWN_VALUE, transform)[:, 0]
     states = tile.states(blocks[0], cells, embedding, transforms[0])
     return Units(ranks, tile.units(cells), states, values)
 
@@ -89,12 +95,12 @@ def _sample_ranks(n: int, size: int, seed: int, stream: int) -> np.ndarray:
 
 
 def _join(parts: list[Units]) -> Units:
-    units = Units(*map(np.concatenate, zip(*parts, strict=True)))
-    return units.take(np.argsort(units.ids, kind="stable"))
+    order = np.argsort(np.concatenate([part.ids for part in parts]), kind="stable")
+    return Units(*(np.concatenate(field).take(order, axis=0) for field in zip(*parts, strict=True)))
 
 
 def _mask_from_block(tile: Tile, block: np.ndarray, *, name: Any) -> np.ndarray:
-    values = tile.values(block)
+    values = tile.values(block).ravel()
     stray = values[(values != 0) & (values != 1) & (values == values)]
     if stray.size:
         raise ValueError(

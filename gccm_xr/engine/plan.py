@@ -23,7 +23,7 @@ from gccm_xr.kernels.pool import Packets
 Arrays = tuple[np.ndarray, ...]
 
 # What one pass over the tiles may hold: gathered libraries, or each partial result of a merge.
-GATHER_BYTES = 256e6
+GATHER_BYTES = 300e6
 MERGE_BYTES = 48e6
 
 
@@ -96,6 +96,7 @@ class Plan:
         # Random libraries add up moments; sliding ones are too many, and arrive as rho.
         self._random = isinstance(sampling, RandomSampling)
         self._scores = np.zeros((self._starts[-1], self._causes, *[MOMENTS] * self._random))
+        self._most_gathered = min(batches.LISTED_MEMBERS, search.capacity)
         self._costs = search.rule.costs(self._n, search.n_pred, self._causes)
 
     def pieces(self) -> Iterator[Piece]:
@@ -104,7 +105,7 @@ class Plan:
             large = []
             if isinstance(sampling, RandomSampling):
                 yield from self._gathered(sampling)
-                large = list(sampling.draws(self._n, search.capacity, self._n))
+                large = list(sampling.draws(self._n, self._most_gathered, self._n))
             elif sampling:
                 yield from self._in_memory(sampling)
             yield from self._streamed(large)
@@ -158,7 +159,7 @@ class Plan:
         costs = [batches.cost_of(batch, self._costs) for batch, _ in work]
         length = batches.task_length(sum(costs))
         for (batch, rows), cost in zip(work, costs, strict=True):
-            load = gathered * batch.members * self._search.unit_values * 8 / GATHER_BYTES
+            load = gathered * batch.members * self._search.reading.unit_bytes / GATHER_BYTES
             yield Piece(partial(build, batch, cost), partial(self._add_scores, rows), load=load)
 
     def _whole(self) -> Iterator[Piece]:
@@ -180,9 +181,8 @@ class Plan:
 
     def _gathered(self, sampling: RandomSampling) -> Iterator[Piece]:
         """Gathering costs a task for every tile, so these batches are as large as can be."""
-        capacity, costs = self._search.capacity, self._costs._replace(batch=math.inf)
-        most = min(batches.LISTED_MEMBERS, capacity)
-        return self._scoring(list(batches.listed(sampling, self._n, costs, most, capacity)), True)
+        most, costs = self._most_gathered, self._costs._replace(batch=math.inf)
+        return self._scoring(list(batches.listed(sampling, self._n, costs, most, most)), True)
 
     def _streamed(self, groups: list[Draws]) -> Iterator[Piece]:
         search = self._search

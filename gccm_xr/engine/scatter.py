@@ -17,8 +17,8 @@ class Scatter:
     @classmethod
     def of(cls, columns: Sequence[np.ndarray]) -> "Scatter":
         n = len(columns[0])
-        mean = np.array([column.sum() / max(n, 1) for column in columns])
-        centred = [column - centre for column, centre in zip(columns, mean, strict=True)]
+        mean = np.array([column.sum(dtype=float) / max(n, 1) for column in columns])
+        centred = [np.subtract(*pair, dtype=float) for pair in zip(columns, mean, strict=True)]
         products = np.empty((len(columns), len(columns)))
         for i, j in zip(*np.triu_indices(len(columns)), strict=True):
             products[i, j] = products[j, i] = np.einsum("i,i", centred[i], centred[j])

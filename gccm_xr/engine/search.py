@@ -92,7 +92,7 @@ class Search:
     @cached_property
     def unit_values(self) -> int:
         """The numbers held for each library unit, bookkeeping included."""
-        return len(self.reading.embedding.lag_orders) + len(self.reading.targets) + 6
+        return self.reading.unit_bytes // 8 + 4
 
     @property
     def capacity(self) -> int:
@@ -114,7 +114,7 @@ class Queries:
         self.ids, self.observed = units.ids[order], units.values[order]
         self.packets = Packets(
             lanes.pack(states[order], np.nan),
-            lanes.pack(sites(self.ids, rule.zone.width), -1),
+            lanes.pack(sites(self.ids, rule.zone.width).astype(np.int64), -1),
             lanes.pack(self.observed, np.nan),
         )
 
@@ -128,8 +128,11 @@ class Library:
         self._parts = partition(self.pool.states, tree.LEAF)
         self._places = np.empty(len(self.ids), np.int32)  # in the partition, by position
         self._places[self._parts.order] = np.arange(len(self.ids), dtype=np.int32)
-        self._by_rank = np.argsort(units.ranks, kind="stable").astype(np.int32)
-        self._ranks = units.ranks[self._by_rank]
+        self._ranks = units.ranks
+        self._by_rank: np.ndarray | None = None  # a tile's ranks are its positions
+        if (units.ranks[1:] < units.ranks[:-1]).any():
+            self._by_rank = np.argsort(units.ranks, kind="stable").astype(np.int32)
+            self._ranks = units.ranks[self._by_rank]
         self.span = int(self._ranks[0]), int(self._ranks[-1]) + 1
 
     def __sizeof__(self) -> int:
@@ -139,10 +142,11 @@ class Library:
     def positions_of(self, ranks: np.ndarray) -> np.ndarray:
         start, stop = self.span
         unbroken = stop - start == len(self.ids)
-        return self._by_rank[ranks - start if unbroken else self._ranks.searchsorted(ranks)]
+        order = ranks - start if unbroken else self._ranks.searchsorted(ranks)
+        return order if self._by_rank is None else self._by_rank[order]
 
     def everything(self) -> Members:
-        return Members.of([np.arange(len(self.ids))])
+        return Members.of([np.arange(len(self.ids), dtype=np.int32)])
 
     def forest(self, members: Members) -> tree.Forest:
         places = self._places[members.positions]

@@ -50,8 +50,8 @@ def _ends(distinct: np.ndarray) -> np.ndarray:
 
 
 def profile(tile: Tile, block: np.ndarray) -> Profile:
-    values = tile.values(block)
-    cells = np.flatnonzero(values == values)
+    values = tile.values(block).ravel()
+    cells = valid_cells(tile, [block], None)
     finite = values[cells]
     ordered = np.sort(finite)
     # Any value that fills a 64th of the tile turns up among these evenly spaced ones.
@@ -59,10 +59,11 @@ def profile(tile: Tile, block: np.ndarray) -> Profile:
     counts = np.searchsorted(ordered, probes, "right") - np.searchsorted(ordered, probes)
     second = np.searchsorted(ordered, ordered[:1], "right").clip(max=len(ordered) - 1)
     second_last = (np.searchsorted(ordered, ordered[-1:]) - 1).clip(min=0)
+    ends = ordered[:1], ordered[second], ordered[second_last], ordered[-1:]
     return Profile(
         Scatter.of([finite, *tile.covariates(cells)[:2]]),
-        np.unique(np.r_[ordered[:1], ordered[second], ordered[second_last], ordered[-1:]]),
-        ordered[len(ordered) // 2 :][:1].copy(),
+        np.unique(np.concatenate(ends, dtype=float)),
+        ordered[len(ordered) // 2 :][:1].astype(float),
         Counter(dict(zip(probes[counts > 1].tolist(), counts[counts > 1].tolist(), strict=True))),
         hashlib.sha256(values.data).digest(),
     )
@@ -81,8 +82,8 @@ def merge_profiles(parts: list[Profile]) -> Profile:
 
 def valid_cells(tile: Tile, blocks: Sequence[np.ndarray], mask: np.ndarray | None) -> np.ndarray:
     """The cells where every block has a value, and the mask, if any, is true."""
-    valid = reduce(np.logical_and, (np.isfinite(tile.values(block)) for block in blocks))
-    return np.flatnonzero(valid if mask is None else valid & mask)
+    valid = reduce(np.logical_and, (np.isfinite(tile.values(block)) for block in blocks)).ravel()
+    return np.flatnonzero(valid if mask is None else valid & mask).astype(np.int32)
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def overlap(tile: Tile, blocks: list[np.ndarray], masks: list[np.ndarray | None]
     shared = valid_cells(tile, blocks, None)
     whole = census(shared)
     return Overlap(
-        Scatter.of([tile.values(block)[shared] for block in blocks]),
+        Scatter.of([tile.values(block).ravel()[shared] for block in blocks]),
         tuple(whole if mask is None else census(shared[mask[shared]]) for mask in masks),
     )
 

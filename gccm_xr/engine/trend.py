@@ -1,6 +1,6 @@
 """The affine map from a variable's values to those that are embedded and predicted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -29,11 +29,16 @@ class Trend:
         return len(self.slopes) > 0
 
     def __call__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> np.ndarray:
-        residuals = values - self.removed(covariates)
+        residuals = np.subtract(values, self.level, dtype=float)
+        for term in self._terms(covariates):
+            residuals -= term
         residuals *= self.scale
         return residuals
 
     def removed(self, covariates: Sequence[np.ndarray]) -> np.ndarray | float:
         """What is subtracted from the values at these covariates."""
-        terms = zip(covariates, self.slopes, self.origin, strict=False)
-        return sum((slope * (covariate - origin) for covariate, slope, origin in terms), self.level)
+        return sum(self._terms(covariates), self.level)
+
+    def _terms(self, covariates: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+        for covariate, slope, origin in zip(covariates, self.slopes, self.origin, strict=False):
+            yield slope * (covariate - origin)

@@ -24,8 +24,9 @@ class Zone(NamedTuple):
 
 def sites(units: np.ndarray, width: int) -> np.ndarray:
     """Each unit's row and column; in a graph, whose width is 1, its number and 0."""
-    rows = units // width
-    return np.column_stack([rows, units - rows * width])
+    places = np.empty((len(units), 2), np.int32)
+    np.divmod(units, width, places[:, 0], places[:, 1], casting="unsafe")
+    return places
 
 
 class Marks(NamedTuple):

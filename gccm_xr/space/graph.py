@@ -47,7 +47,7 @@ class GraphTile:
     def rings(
         self, values: np.ndarray, cells: np.ndarray, orders: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        return graph_means(values, cells, self.starts, self.edges, orders)
+        return graph_means(values, cells.astype(np.int64), self.starts, self.edges, orders)
 
     def states(
         self, block: np.ndarray, cells: np.ndarray, embedding: Embedding, transform: Transform

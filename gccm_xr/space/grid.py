@@ -30,8 +30,7 @@ class GridTile:
     def pad(self, chunk: np.ndarray, halo: int) -> np.ndarray:
         """Complete with NaN the halo of a chunk that has one only towards other tiles."""
         before = [halo if start == 0 else 0 for start in (self.top, self.left)]
-        after = np.array([self.rows, self.columns]) + 2 * halo - chunk.shape - before
-        return np.pad(as_block(chunk), np.c_[before, after], constant_values=np.nan)
+        return as_block(chunk, before, (self.rows + 2 * halo, self.columns + 2 * halo))
 
     def block(self, values: np.ndarray, halo: int) -> np.ndarray:
         return self.pad(values.reshape(self.rows, self.columns), halo)
@@ -41,11 +40,13 @@ class GridTile:
 
     def values(self, block: np.ndarray) -> np.ndarray:
         halo = self._halo(block)
-        return block[halo : halo + self.rows, halo : halo + self.columns].ravel()
+        return block[halo : halo + self.rows, halo : halo + self.columns]
 
     def units(self, cells: np.ndarray) -> np.ndarray:
-        skipped = cells // self.columns * (self.width - self.columns)
-        return cells + skipped + (self.top * self.width + self.left)
+        units = np.multiply(cells // self.columns, self.width - self.columns, dtype=np.int64)
+        units += cells
+        units += self.top * self.width + self.left
+        return units
 
     def cells(self, units: np.ndarray) -> np.ndarray:
         row, column = np.divmod(units, self.width)
@@ -63,11 +64,15 @@ class GridTile:
         halo, stride = self._halo(block), block.shape[1]
         down, across = np.concatenate(embedding.rings).T
         offsets = down * stride + across
-        centres = cells + cells // self.columns * (2 * halo) + halo * (stride + 1)
-        if 2 * len(cells) * len(offsets) < block.size:  # transform only the cells that are read
+        centres = (cells // self.columns).astype(np.int32, copy=False)
+        centres *= 2 * halo
+        centres += cells
+        centres += halo * (stride + 1)
+        if 4 * len(cells) * len(offsets) < block.size:  # transform only the cells that are read
             x, y = self.covariates(cells[:, None])
             values = transform(block.ravel()[centres[:, None] + offsets], (x + across, y + down))
-            centres, offsets = np.arange(len(cells)) * len(offsets), np.arange(len(offsets))
+            centres = np.arange(len(cells), dtype=np.int32) * np.int32(len(offsets))
+            offsets = np.arange(len(offsets))
         else:
             x = np.arange(stride) + float(self.left - halo)
             y = np.arange(len(block))[:, None] + float(self.top - halo)

@@ -21,7 +21,7 @@ Transform = Callable[[np.ndarray, Sequence[np.ndarray]], np.ndarray]
 class Tile(Protocol):
     """The part of a map that one task works on. Its cells are numbered in unit order.
 
-    A block is a tile's values as `Space.blocks` gives them: float64, with NaN for missing.
+    A block is a tile's values as `Space.blocks` gives them: floats, with NaN for missing.
     """
 
     size: int
@@ -30,7 +30,7 @@ class Tile(Protocol):
         """A block from values by cell. Only the tile of a whole map can make one."""
 
     def values(self, block: np.ndarray) -> np.ndarray:
-        """The block by cell, without any halo."""
+        """A view of the block without any halo; flattened, it is in the order of cells."""
 
     def units(self, cells: np.ndarray) -> np.ndarray:
         """The cells' numbers in the whole map."""
@@ -115,10 +115,13 @@ def lazy(array: xr.DataArray, chunks: dict[Hashable, Any]) -> xr.DataArray:
     return array.copy(deep=False, data=variable.data)
 
 
-def as_block(values: np.ndarray) -> np.ndarray:
-    """A float64 copy in which every missing or infinite value is the same NaN."""
-    block = np.array(values, np.float64, order="C")
-    block[~np.isfinite(block)] = np.nan
+def as_block(values: np.ndarray, before: Any = 0, shape: Any = None) -> np.ndarray:
+    """A copy in floats that lose nothing, with NaN for infinities and in any margin round it."""
+    exact = np.result_type(values.dtype, np.float32)
+    block = np.full(values.shape if shape is None else shape, np.nan, exact)
+    starts = np.broadcast_to(before, values.ndim)
+    inside = tuple(slice(at, at + size) for at, size in zip(starts, values.shape, strict=True))
+    np.copyto(block[inside], values, where=np.isfinite(values))
     return block
 
 
