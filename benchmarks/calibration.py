@@ -85,18 +85,22 @@ def simulated_scenarios() -> Iterator[tuple[str, Unrelated]]:
         yield f"{side} x {side}", Unrelated(any_field((side, side)), any_field((side, side)))
 
 
-def small_maps(pairs: int, seed: int) -> dict[str, dict[str, Any]]:
-    """False links by size, with the guard against small maps lifted."""
+def on_points(n: int, kind: str, rng: np.random.Generator) -> Maker:
+    """A field, seen at the same scattered points each time."""
+    xy = rng.random((2, n)) * 32
+    coords = {"x": ("unit", xy[0]), "y": ("unit", xy[1])}
+    column, row = xy.astype(int)
+    return lambda rng: xr.DataArray(field(kind, (32, 32))(rng).values[row, column], coords, "unit")
+
+
+def small_maps(size: int, points: bool, pairs: int, seed: int) -> dict[str, Any]:
+    """False links by kind of field, with the guard against small maps lifted."""
     link_test.FEWEST_UNITS, link_test.LEAST_KEPT = 0, 0
-    rows = {}
-    for side in 10, 12, 14, 16, 20, 24, 32:
-        rng, rates = np.random.default_rng([seed, side]), {}
-        for kind in "white", "exp2", "exp8", "gau3", "pow3", "logn", "counts", "patch", "mixed":
-            maker = field(kind, (side, side))
-            rates[kind] = false_links(Unrelated(maker, maker), pairs, rng)["Link test"]
-        rows[f"{side} x {side}"] = rates | {"Pooled": np.mean(list(rates.values()))}
-        print(side, rows[f"{side} x {side}"], file=sys.stderr)
-    return rows
+    rng, rates = np.random.default_rng([seed, size]), []
+    for kind in "white", "exp2", "exp8", "gau3", "pow3", "logn", "counts", "patch", "mixed":
+        maker = on_points(size, kind, rng) if points else field(kind, (size, size))
+        rates.append(false_links(Unrelated(maker, maker), pairs, rng)["Link test"])
+    return {"Pooled": np.mean(rates), "Worst kind": max(rates)}
 
 
 @cache
@@ -317,7 +321,10 @@ def main() -> None:
     parser.add_argument("--small", action="store_true", help="measure small maps instead")
     args = parser.parse_args()
     if args.small:
-        return print(table(small_maps(args.pairs, args.seed)))
+        sizes = {f"{side} x {side}": (side, False) for side in (8, 9, 10, 12, 14, 16, 20, 24, 32)}
+        sizes |= {f"{n} points": (n, True) for n in (100, 200)}
+        chosen = [name for name in sizes if any(word in name for word in args.only)]
+        return print(table({n: small_maps(*sizes[n], args.pairs, args.seed) for n in chosen}))
 
     def measured(scenarios: Any, measure: Callable[..., dict]) -> dict[str, dict[str, Any]]:
         rows = {}

@@ -15,6 +15,8 @@ _SAMPLED_UNITS = 1_000_000  # by default, a size's samples hold about this many 
 MAX_SLIDING_CELLS = 16_000_000
 MAX_SLIDING_VALUES = 40_000_000
 MAX_PREDICTED_VALUES = 50_000_000
+MAX_UNSAMPLED_CELLS = 50_000_000
+MAX_MEMBERS = 10**11
 MAX_WHOLE_MAP = 4_200_000
 MAX_WEIGHTS = 10**13
 MAX_LIBRARIES = 50_000_000
@@ -39,6 +41,12 @@ def check_map(settings: Settings, shape: Sequence[int], k: int) -> None:
             f"map has {math.prod(shape):,}; {_INSTEAD}"
         )
     sizes = settings.lib_sizes or []
+    samples = settings.sampling == "random" and settings.samples
+    if samples and samples * (sizes[-1] if sizes else math.prod(shape) // 5) > MAX_MEMBERS:
+        raise ValueError(
+            f"samples={settings.samples} of the largest libraries would hold more units than the "
+            f"limit of {MAX_MEMBERS:.0e}; leave samples out, or give smaller lib_sizes"
+        )
     # Published curves of runs start below k, where every unit of a run is a neighbour.
     for size in sizes[-1:] if settings.sampling == "run" else sizes:
         if np.prod(size, dtype=float) <= k:
@@ -50,6 +58,17 @@ def check_map(settings: Settings, shape: Sequence[int], k: int) -> None:
                 f"lib_sizes holds {size}, but the limit is the {math.prod(shape):,} units of the "
                 "map, less any that are missing"
             )
+
+
+def check_pred(settings: Settings, shape: Sequence[int]) -> None:
+    """Refuse, before any data is read, to predict every unit of a map that is far too large."""
+    cells = math.prod(shape)
+    asked = min(cells, settings.most_predicted or cells)
+    if asked > MAX_UNSAMPLED_CELLS and not settings.masks():
+        raise ValueError(
+            f"pred asks for up to {asked:,} units, and the limit is a map of "
+            f"{MAX_UNSAMPLED_CELLS:,} cells; give a count, such as pred=20000"
+        )
 
 
 def check_whole_map(feature: str, shape: Sequence[int]) -> None:

@@ -14,7 +14,7 @@ import xarray as xr
 
 from gccm_xr._version import __version__
 from gccm_xr.analyses import inputs, screening
-from gccm_xr.analyses.sampling import check_whole_map
+from gccm_xr.analyses.sampling import check_pred, check_whole_map
 from gccm_xr.analyses.settings import Settings
 from gccm_xr.engine.atlas import Atlas, Domain, Layer
 from gccm_xr.engine.survey import Overlap, Profile
@@ -143,6 +143,7 @@ class Study:
     def survey(self, fewest: Mapping[Group, int]) -> dict[Group, list[Case]]:
         """By group, a case for each slice; its library needs more than `fewest` units."""
         self._check_size(len(fewest))
+        check_pred(self.settings, self.space.shape)
         if self._size <= _KEPT_VALUES and not self.profiles:
             sources = self.atlas.sources
             self.atlas = Atlas(self.space, dict(zip(sources, keep(*sources.values()), strict=True)))

@@ -53,6 +53,8 @@ def test_arguments_are_refused_before_any_data_is_read(no_compute, options, erro
         ((10**4,) * 2, lambda g: g.predict("a", "b"), "limit of 50,000,000.*region"),
         ((10**4,) * 2, lambda g: g.tune("a", E=range(2, 99), k=range(1, 999)), "limit of 10,000"),
         ((10**4,) * 2, lambda g: g.xmap("a", "b", lib_sizes=[10**9]), "limit is.*100,000,000"),
+        ((10**4,) * 2, lambda g: g.xmap("a", "b", pred="all"), "limit is a map.*pred=20000"),
+        ((10**4,) * 2, lambda g: g.xmap("a", "b", samples=10**4), "limit of 1e.11"),
         ((10**5, 20, 20), lambda g: g.xmap("a", "b"), "limit is 1 to 20,000"),
     ],
 )
