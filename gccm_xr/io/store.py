@@ -92,6 +92,8 @@ def open_result(store: object, *, storage_options: Mapping[str, Any] | None = No
 def check_labels(coords: Mapping[Hashable, xr.Variable]) -> None:
     """Refuse, before any work, coordinates that would stop a result from being written."""
     for name, labels in coords.items():
+        if "/" in str(name) or name in (_PIECES, _ROOT):  # a name is a path in the store
+            raise ValueError(f"a store cannot hold a coordinate named {name!r}; rename it")
         try:
             xr.Dataset(coords={name: labels}).drop_encoding().to_zarr({}, consolidated=False)
         except (NotImplementedError, TypeError, ValueError) as error:

@@ -171,3 +171,10 @@ def test_labels_that_zarr_cannot_hold_are_refused_before_the_work(store, labelle
     with pytest.raises(ValueError, match=r"cannot hold the labels.*'height'.*numbers"):
         quick(labelled(raster()), store=store)
     assert not store.exists()
+
+
+@pytest.mark.parametrize("name", ["mm/day", "pieces"])
+def test_names_that_would_lose_their_labels_are_refused(store, name):
+    with pytest.raises(ValueError, match=f"named '{name}'; rename"):
+        quick(raster().expand_dims({name: [5, 7]}), store=store)
+    assert not store.exists()
