@@ -31,8 +31,10 @@ class _Folder:
         with self.source.reading("a result store"):
             self.fs, self.root = self.source.filesystem()
             self.names = self.list("")
-            root = self.fs.cat_file(self.at(_ROOT)) if _ROOT in self.names else b"{}"
-            self.attrs: dict[str, Any] = json.loads(root).get("attributes", {})
+            root = json.loads(self.fs.cat_file(self.at(_ROOT))) if _ROOT in self.names else {}
+            self.attrs: dict[str, Any] = root.get("attributes", {})
+            # Spares a listing, in which some S3 servers keep the emptied folder of pieces.
+            self._consolidated = bool(root.get("consolidated_metadata"))
         if self.attrs.get("gccm_xr_format", FORMAT) > FORMAT:
             raise ValueError(
                 f"{self.source} has format {self.attrs['gccm_xr_format']}, and this version reads "
@@ -54,7 +56,10 @@ class _Folder:
         with self.source.reading("a result"):
             options = dict(self.source.storage_options) or None
             stored = xr.open_zarr(
-                self.source.location, storage_options=options, consolidated=False, chunks=None
+                self.source.location,
+                storage_options=options,
+                consolidated=self._consolidated,
+                chunks=None,
             )
             result = stored[self.attrs.get(_VARIABLES, list(stored))].load().drop_encoding()
         for name, variable in result.variables.items():

@@ -178,3 +178,10 @@ def test_names_that_would_lose_their_labels_are_refused(store, name):
     with pytest.raises(ValueError, match=f"named '{name}'; rename"):
         quick(raster().expand_dims({name: [5, 7]}), store=store)
     assert not store.exists()
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_emptied_folder_of_pieces_is_ignored(store):
+    result = quick(raster(), store=store)
+    (store / "pieces").mkdir()
+    xr.testing.assert_identical(gccm_xr.open_result(store), result)
