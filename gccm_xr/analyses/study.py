@@ -103,7 +103,9 @@ class Study:
     @property
     def slice_coords(self) -> dict[Hashable, xr.Variable]:
         coords = self.ds.coords.variables.items()
-        return {n: c for n, c in coords if c.dims and set(c.dims) <= set(self.extra)}
+        own = {n: c for n, c in coords if c.dims and set(c.dims) <= set(self.extra)}
+        # Zarr 3 specifies no text of fixed width, and warns of it.
+        return {n: c.astype(object) if c.dtype.kind == "U" else c for n, c in own.items()}
 
     def layer(self, name: Hashable, at: tuple[int, ...]) -> Layer:
         position = dict(zip(self.extra, at, strict=True))

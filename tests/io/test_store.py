@@ -185,3 +185,9 @@ def test_an_emptied_folder_of_pieces_is_ignored(store):
     result = quick(raster(), store=store)
     (store / "pieces").mkdir()
     xr.testing.assert_identical(gccm_xr.open_result(store), result)
+
+
+@pytest.mark.filterwarnings("error")
+def test_slices_labelled_with_text_are_stored_quietly(store):
+    quick(raster().expand_dims(scenario=np.array(["low", "high"])), store=store)
+    assert list(gccm_xr.open_result(store).scenario) == ["low", "high"]
