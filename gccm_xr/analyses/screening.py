@@ -10,6 +10,7 @@ from gccm_xr.engine.trend import Trend
 
 # Above this share of one value, a plane's residuals would encode position.
 _TIED_SHARE = 0.2
+_MAGNITUDE = 1e60  # a correlation multiplies sums of squares, which must stay within a double
 _CUSTOMARY_FILLS = {999, 999.9, 9999, 9999.9, 99999, 999999, 9999999, 32767, 32768, 65535}
 _HUGE_FILLS = {2**31 - 1, 2**31, 2**32 - 1}
 
@@ -66,6 +67,12 @@ def problem(name: Hashable, profile: Profile, dtype: np.dtype, detrend: bool | s
         return f"{name!r} has no valid value: every unit is missing"
     if len(profile.extremes) == 1:
         return f"{name!r} is constant ({profile.extremes[0]:g}), so it carries no information"
+    low, high = profile.extremes[[0, -1]]
+    if not 1 / _MAGNITUDE <= max(-low, high) <= _MAGNITUDE:
+        return (
+            f"{name!r} runs from {low:.3g} to {high:.3g}, and its magnitude must lie between "
+            f"{1 / _MAGNITUDE:.0e} and {_MAGNITUDE:.0e}; rescale it, which changes no rho"
+        )
     if detrends(profile, detrend) and is_plane(profile, dtype):
         return (
             f"{name!r} is an exact plane, so detrending leaves nothing of it; "

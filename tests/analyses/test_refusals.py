@@ -68,6 +68,8 @@ def test_oversized_requests_are_refused_before_any_data_is_read(no_compute, shap
     ("change", "error", "message"),
     [
         (lambda ds: ds.a * 0 + 0.1, ValueError, r"'a' is constant \(0.1\)"),
+        (lambda ds: ds.a * 1e-200, ValueError, "'a' runs from.*e-20.*rescale"),
+        (lambda ds: ds.a * 1e200, ValueError, r"'a' runs from.*e\+199.*rescale"),
         (lambda ds: ds.a * np.nan, ValueError, "'a' has no valid value"),
         (lambda ds: 0.3 * ds.y - 7 * ds.x, ValueError, "'a' is an exact plane.*detrend=False"),
         (lambda ds: (ds.y / 3 + ds.x).astype("f4"), ValueError, "'a' is an exact plane"),
