@@ -13,6 +13,8 @@ _TIED_SHARE = 0.2
 _MAGNITUDE = 1e60  # a correlation multiplies sums of squares, which must stay within a double
 _CUSTOMARY_FILLS = {999, 999.9, 9999, 9999.9, 99999, 999999, 9999999, 32767, 32768, 65535}
 _HUGE_FILLS = {2**31 - 1, 2**31, 2**32 - 1}
+# Only below zero and repeated: the positive ones are ordinary percentages and counts.
+_NEGATIVE_FILLS = {-99, -99.9, -99.99, -127, -128, -888, -999.99, -7777, -8888, -9999.99}
 
 
 def _is_fill(value: float, nearest: float, farthest: float, repeated: bool) -> bool:
@@ -21,6 +23,8 @@ def _is_fill(value: float, nearest: float, farthest: float, repeated: bool) -> b
     if round(abs(value), 1) in _CUSTOMARY_FILLS | _HUGE_FILLS:
         # A large positive value may be the true peak of a skewed variable, but hardly twice.
         return gap > abs(value) / 2 and (value < 0 or repeated or gap > 10 * spread)
+    if repeated and round(value, 2) in _NEGATIVE_FILLS:
+        return gap > abs(value) / 2
     if value in (0, 255) or not spread:
         return abs(value) > 1e30
     return gap > spread * (1e4 if repeated and value < 0 else 1e9)

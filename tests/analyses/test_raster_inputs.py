@@ -67,7 +67,7 @@ def test_files_opened_without_masking(tmp_path, dtype, fill):
         assert_same(quick(raw.to_dataset("band").rename({1: "a", 2: "b"})), quick(ds))
 
 
-@pytest.mark.parametrize("fill", [-9999, -32768, -3.4e38])
+@pytest.mark.parametrize("fill", [-9999, -32768, -3.4e38, -99.9, -128, -999.99, -8888])
 def test_an_undeclared_sea_is_refused_and_may_be_kept(fill):
     ds = raster().fillna(fill)
     with pytest.raises(ValueError, match=r"'a' holds -\d.*fill value.*where.*valid_min") as error:
@@ -104,3 +104,9 @@ def test_real_layers_on_different_grids(data_dir):
         gccm_xr.open_dataset(files)
     ds = gccm_xr.open_dataset(files, resampling="bilinear")
     assert quick(ds, "dTRI", "Cu", pred=200).rho.notnull().all()
+
+
+def test_a_floor_that_the_data_reach_is_data():
+    ds = (raster() * 200).clip(min=-99)
+    assert (ds.a == -99).sum() > 1
+    assert (quick(ds).n_lib == ds.a.count()).all()
