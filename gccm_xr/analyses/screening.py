@@ -41,12 +41,13 @@ def refuse_hidden_fill(name: Hashable, attrs: Mapping[Any, Any], profile: Profil
         if not kept and _is_fill(value, nearest, farthest, value in profile.common):
             side = ">" if bound == "valid_min" else "<"
             cut = value if abs(value) < 1e7 and value % 1 == 0 else (value + nearest) / 2
+            shown = f"{value:.10g}" if abs(value) in _HUGE_FILLS else f"{value:.7g}"
             raise ValueError(
-                f"{name!r} holds {value:.7g}, far from its other values ({nearest:.4g} to "
+                f"{name!r} holds {shown}, far from its other values ({nearest:.4g} to "
                 f"{farthest:.4g}): it looks like an undeclared fill value. Mask it with "
                 f"ds[{name!r}] = ds[{name!r}].where(ds[{name!r}] {side} {cut:.7g}), or open the "
-                f"file with nodata={value:.7g}. If it is data, keep it with "
-                f"ds[{name!r}].attrs[{bound!r}] = {value:.7g}"
+                f"file with nodata={shown}. If it is data, keep it with "
+                f"ds[{name!r}].attrs[{bound!r}] = {shown}"
             )
 
 

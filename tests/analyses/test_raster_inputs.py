@@ -110,3 +110,8 @@ def test_a_floor_that_the_data_reach_is_data():
     ds = (raster() * 200).clip(min=-99)
     assert (ds.a == -99).sum() > 1
     assert (quick(ds).n_lib == ds.a.count()).all()
+
+
+def test_the_advised_nodata_has_every_digit():
+    with pytest.raises(ValueError, match="nodata=2147483647"):
+        quick(raster(levels=20).fillna(2**31 - 1).astype("i4"))
