@@ -36,7 +36,13 @@ def suggestion(word: Any, known: Iterable[Any]) -> str:
     return f"did you mean {listed}?" if close else f"choose from {listed}"
 
 
+def _plain(value: Any) -> Any:
+    """A scalar of NumPy or xarray, such as a tuned `best_E`, as Python's own."""
+    return np.asarray(value).item() if getattr(value, "ndim", None) == 0 else value
+
+
 def whole(name: str, value: Any, least: int, most: int = _LARGEST) -> int:
+    value = _plain(value)
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not least <= float(value) or float(value) % 1:
@@ -47,6 +53,7 @@ def whole(name: str, value: Any, least: int, most: int = _LARGEST) -> int:
 
 
 def positive(name: str, value: Any, zero: bool = False) -> float:
+    value = _plain(value)
     if (
         not isinstance(value, numbers.Real)
         or not 0 <= float(value) < math.inf
@@ -57,7 +64,7 @@ def positive(name: str, value: Any, zero: bool = False) -> float:
 
 
 def choice(name: str, value: Any, *choices: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = _plain(value)
     if not isinstance(value, Hashable) or value not in choices:
         raise ValueError(f"{name}={value!r} is not one of {', '.join(map(repr, choices))}")
     return choices[choices.index(value)]
@@ -65,7 +72,7 @@ def choice(name: str, value: Any, *choices: Any) -> Any:
 
 def as_list(value: Any) -> list[Any]:
     """One item or several, as a list."""
-    value = value.tolist() if isinstance(value, np.ndarray) else value
+    value = value.tolist() if isinstance(value, np.ndarray) else _plain(value)
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
@@ -155,7 +162,7 @@ class Settings:
             self.samples = whole("samples", self.samples, 1, MAX_SAMPLES)
         if self.surrogates is not None:
             self.surrogates = whole("surrogates", self.surrogates, 0, MAX_SURROGATES)
-        if isinstance(self.pred, numbers.Number):
+        if isinstance(_plain(self.pred), numbers.Number):
             self.pred = whole("pred", self.pred, 3)
         self.stride_ratio = positive("stride_ratio", self.stride_ratio, zero=True)
         self.directions = self._directions()

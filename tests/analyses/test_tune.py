@@ -44,3 +44,13 @@ def test_automatic_E_with_the_default_k():
 @pytest.mark.parametrize(("preset", "k"), [(None, [4, 5]), ("paper", [3, 4])])
 def test_the_default_k_follows_the_preset(preset, k):
     assert list(raster().gccm.tune("a", E=[2, 3], preset=preset).k) == k
+
+
+def test_the_best_values_serve_as_keywords():
+    ds = raster()
+    tuned = ds.gccm.tune("b", E=[2, 4], theta=[0.5, 2])
+    best = {axis: tuned[f"best_{axis}"] for axis in ("E", "tau", "k", "theta")}
+    plain = {axis: value.item() for axis, value in best.items()}
+    found, expected = (quick(ds, algorithm="smap", **options) for options in (best, plain))
+    assert found.identical(expected)
+    assert ds.gccm.tune("b", **best).rho.item() == pytest.approx(tuned.rho.max().item())
