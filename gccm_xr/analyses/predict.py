@@ -59,6 +59,9 @@ def predict(
     source = study.arrays[cause]
     attrs = study.provenance("predict") | {"cause": str(cause), "effect": str(effect)}
     result = xr.Dataset(coords=study.slice_coords, attrs=attrs).assign_coords(source.coords)
+    # Unless a file is opened with decode_coords="all", its CRS is a data variable.
+    if (mapping := source.attrs.get("grid_mapping")) in ds.data_vars:
+        result.coords[mapping] = ds[mapping].variable
     units = {key: source.attrs[key] for key in ("units", "grid_mapping") if key in source.attrs}
     for name, layer in zip(_MAPS, maps, strict=True):
         values = space.restore(layer.T.reshape(*space.shape, *shape))

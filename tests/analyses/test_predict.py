@@ -1,4 +1,5 @@
 import pytest
+import rioxarray  # noqa: F401
 import xarray as xr
 from numpy.testing import assert_allclose
 
@@ -16,3 +17,9 @@ def test_maps_are_in_the_causes_units_and_places(make, detrend):
     scores = oracle.scores(maps.predicted.values, maps.observed.values)
     assert_allclose([maps.rho, maps.mae, maps.rmse], scores)
     assert_allclose(maps.rho, quick(ds, detrend=detrend).rho_full.sel(link="a->b"))
+
+
+def test_maps_keep_the_crs_of_a_plainly_opened_file(tmp_path):
+    raster().rio.write_crs(4326).to_netcdf(tmp_path / "maps.nc")
+    prediction = xr.load_dataset(tmp_path / "maps.nc").gccm.predict("a", "b")
+    assert prediction.residual.rio.crs == "EPSG:4326"
