@@ -40,6 +40,14 @@ _TITLES_AND_NOTES = {
         ["false_share is the share of nearest neighbours that one more ring pulls apart."],
     ),
 }
+_PARTIAL_NOTES = [
+    "Each verdict here is about a direct link given the controls, which the column test names: "
+    "the link test compares what the controls leave of both maps. A driver that is not among them "
+    "can still link a pair.",
+    "rho_partial (dashed) is the skill that remains given the predictions through the controls. It "
+    "often stays above 0 for an indirect link, so it decides nothing. rho_full, rho_gain, "
+    "converges, rho_asymmetry and pearson are not adjusted for the controls.",
+]
 _CAPTIONS = {
     "curves": (
         "Convergence",
@@ -67,6 +75,8 @@ def report(result: xr.Dataset, path: str | os.PathLike) -> None:
         if len(pairs(result)) == 1:
             del kinds["matrix"]
     title, notes = _TITLES_AND_NOTES[analysis]
+    if "rho_partial" in result:
+        title, notes = "Partial cross mapping", [*_PARTIAL_NOTES, *notes]
     settings = dict(result.attrs)
     settings = json.loads(settings.pop("settings", "{}")) | settings
     settings = {name: "default" if value is None else value for name, value in settings.items()}

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gccm_xr.plot.text import direct_link
+
 _LINK_COLUMNS = [
     "cause",
     "effect",
@@ -63,7 +65,12 @@ def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:
             result = result.sel(lib_size=result.lib_size.max())
         columns = [name for name in (*_LINK_COLUMNS, *more) if name in result]
         reason = ["reason"] if (result.reason != "").any() else []
-        return _table(result, columns + reason, "rho_full", "link")
+        table = _table(result, columns + reason, "rho_full", "link")
+        if "rho_partial" in result:
+            pairs = zip(table.cause, table.effect, strict=True)
+            tests = [direct_link(result, *pair) for pair in pairs]
+            table.insert(columns.index("verdict"), "test", tests)
+        return table
     if analysis == "tune":
         table = _table(mark_best(result), [*_SCORES, "best"], "rho", *_TUNED)
         return table.dropna(subset=_SCORES, how="all")

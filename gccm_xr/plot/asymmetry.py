@@ -19,6 +19,7 @@ def asymmetry(result: xr.Dataset) -> hv.Overlay | hv.Layout:
         raise ValueError("asymmetry needs both links of a pair; call xmap with bidirectional=True")
     firsts = [pair[0] for pair in pairs(result)]
     note = f"the first {MAX_ROWS} of {len(firsts)} pairs" if len(firsts) > MAX_ROWS else ""
+    question = "verdicts: direct link given the controls" if "rho_partial" in result else ""
     xlim = limits(0, result.rho_asymmetry, result.rho_asymmetry_low, result.rho_asymmetry_high)
 
     def draw(item: tuple[str, xr.Dataset]) -> hv.Overlay:
@@ -40,7 +41,7 @@ def asymmetry(result: xr.Dataset) -> hv.Overlay | hv.Layout:
                 layers.append(dots(middle[at], rows[at], color, **marks))
         return panel(
             layers,
-            lines("Which link predicts better", where, note),
+            lines("Which link predicts better", where, note, question),
             f"{text.RHO} minus the reverse link's, with 95% interval",
             "link",
             size=(WIDTH, _ROW_PIXELS * (n + key + 0.3)),

@@ -1,5 +1,6 @@
 """Convergence curves, one panel a pair, with the link test in a strip of its own."""
 
+from textwrap import fill
 from typing import Any
 
 import holoviews as hv
@@ -103,10 +104,11 @@ def curves(result: xr.Dataset) -> hv.Overlay | hv.Layout:
             spots = np.linspace(_STRIP, _RIGHT, len(links) + 2)[1:-1]
             for link, spot, color in zip(links, spots, _COLORS, strict=False):
                 layers += _test(link, spot, color)
-        names = f"{links[0].cause.item()} and {links[0].effect.item()}"
+        pair = links[0].cause.item(), links[0].effect.item()
+        question = fill(f"{text.direct_link(part, *pair)}:", 40) if "rho_partial" in part else ""
         return panel(
             layers,
-            lines(names, where, text.verdict(links[0], adjusted=adjusted)),
+            lines(" and ".join(pair), where, question, text.verdict(links[0], adjusted=adjusted)),
             axis.label,
             text.SKILL,
             legend=True,

@@ -15,6 +15,7 @@ def matrix(result: xr.Dataset) -> hv.Overlay | hv.Layout:
     positions, names = pd.factorize(np.append(result.cause, result.effect))
     row, column = np.split(positions, 2)
     clim = limits(0, result.rho_full, margin=0)
+    linked = "directly linked" if "rho_partial" in result else "linked"
 
     def draw(item: tuple[str, xr.Dataset]) -> hv.Overlay:
         where, part = item
@@ -28,7 +29,7 @@ def matrix(result: xr.Dataset) -> hv.Overlay | hv.Layout:
             grid(part.rho_full, np.nan),
             ("X", list(names)),
             ("Y", list(names)),
-            lines(f"Links {text.direction('X', 'Y')}", where, "* linked; outlined: leads"),
+            lines(f"Links {text.direction('X', 'Y')}", where, f"* {linked}; outlined: leads"),
             clim=clim,
             outlined=grid(part.leads, False),
             starred=grid(part.verdict == "linked", False),

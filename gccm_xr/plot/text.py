@@ -1,5 +1,6 @@
 """The words and numbers that figures show."""
 
+import json
 import re
 
 import numpy as np
@@ -20,6 +21,12 @@ def direction(cause: object, effect: object) -> str:
 
 def link_name(link: xr.Dataset) -> str:
     return direction(link.cause.item(), link.effect.item())
+
+
+def direct_link(result: xr.Dataset, *pair: str) -> str:
+    """What the verdict of `partial` is about. A pair is never its own control."""
+    given = json.loads(result.attrs.get("settings", "{}")).get("given", ["the controls"])
+    return f"direct link given {', '.join(str(name) for name in given if str(name) not in pair)}"
 
 
 def verdict(link: xr.Dataset, *, adjusted: bool) -> str:

@@ -8,6 +8,7 @@ from gccm_xr import simulate
 from gccm_xr.cli import main
 from gccm_xr.space import grid
 from tests import maps, oracle
+from tests.plot.drawing import panels, words
 
 
 def quick(ds, given="c", **options):
@@ -110,3 +111,16 @@ def test_command_line(tmp_path):
     smap = ["--algorithm", "smap", "--theta", "2"]
     assert main(["partial", str(path), *words.split(), *smap, "--store", str(store)]) == 0
     maps.assert_same(gccm_xr.open_result(store), quick(ds, algorithm="smap", theta=2))
+
+
+def test_every_view_says_that_the_verdict_is_about_a_direct_link(tmp_path):
+    result = maps.raster().gccm.partial(["a", "c"], "b", given=["a", "c"], **maps.QUICK)
+    expected = ["direct link given c"] * 2 + ["direct link given a"] * 2
+    assert list(result.gccm.summary().test) == expected
+    titles = {"curves": expected[0], "asymmetry": "direct link given", "matrix": "directly linked"}
+    for kind, title in titles.items():
+        assert title in " ".join(words(panels(result.gccm.plot(kind))[0]))
+    result.gccm.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<h1>Partial cross mapping" in page
+    assert "<td>direct link given a</td>" in page
