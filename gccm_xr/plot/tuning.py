@@ -9,6 +9,7 @@ from gccm_xr.plot.heatmap import heatmap
 from gccm_xr.plot.panels import layout, limits, lines, slices, with_dims
 from gccm_xr.plot.style import BLUE, ORANGE, dots, line, panel
 
+_AXIS_LETTERS = 45  # about as many as fit along an axis
 # In the order in which they claim the figure's two axes.
 _AXES = {
     "E": "E (rings)",
@@ -28,12 +29,14 @@ def _profile(
     (axis,) = map(str, score.dims)
     x, y = np.arange(score.size), score.to_numpy()
     hover = {axis: score[axis].to_numpy(), str(score.name): y}
+    ticks = list(enumerate(_labels(score[axis])))
+    letters = score.size * (1 + max(len(word) for _, word in ticks))
     return panel(
         [line(x, y, BLUE), dots(x, y, BLUE, hover=hover), *extra],
         title,
         _AXES[axis],
         label,
-        xticks=list(enumerate(_labels(score[axis])))[:: 1 + score.size // 15],
+        xticks=ticks[:: 1 + letters // _AXIS_LETTERS],
         xlim=(-0.5, score.size - 0.5),
         ylim=ylim,
     )

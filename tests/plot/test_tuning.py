@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests import results
+from tests import maps, results
 from tests.plot.drawing import panels, plain
 
 
@@ -28,3 +28,10 @@ def test_one_varying_axis_gives_a_line():
 def test_false_neighbours():
     (axes,) = panels(results.false_neighbors().gccm.plot())
     assert list(axes.lines[0].get_ydata()) == [0.9, 0.3, 0.1]
+
+
+def test_the_usual_thetas_are_legible():
+    (axes,) = panels(maps.raster().gccm.tune("b", algorithm="smap").gccm.plot())
+    axes.figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 7
