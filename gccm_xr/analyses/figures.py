@@ -38,7 +38,7 @@ def plot(result: xr.Dataset, kind: str | None, path: str | os.PathLike | None) -
     kinds = KINDS[analysis]
     if kind is not None and kind not in kinds:
         raise ValueError(f"kind={kind!r} does not fit a result of {analysis}; use {list(kinds)}")
-    return _saved(kinds[kind or next(iter(kinds))](result), path)
+    return _saved(kinds[kind or next(iter(kinds))](result.compute()), path)
 
 
 def plot_states(

@@ -65,7 +65,7 @@ _CAPTIONS = {
 
 
 def report(result: xr.Dataset, path: str | os.PathLike) -> None:
-    analysis = analysis_of(result)
+    analysis, result = analysis_of(result), result.compute()
     kinds, table = dict(KINDS[analysis]), summary(result, _USED).reset_index()
     if analysis == "xmap":
         table = table.assign(link=list(map(direction, table.cause, table.effect)))

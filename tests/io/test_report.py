@@ -80,3 +80,9 @@ def test_a_browser_draws_the_curves_offline(tmp_path):
     # Only the curves are orange and this wide; their markers alone fill under 100 columns.
     orange = np.abs(pixels - (0xD5, 0x5E, 0x00)).max(axis=-1) < 40
     assert orange.any(axis=0).sum() > 400
+
+
+def test_a_lazily_opened_result_is_drawn(tmp_path):
+    lazy = results.years().chunk()
+    assert len(lazy.gccm.plot()) == 2
+    assert "<svg" in page_of(lazy, tmp_path)
