@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from gccm_xr.analyses import sampling
 from tests.maps import quick, raster, table
 
 
@@ -117,3 +118,22 @@ def test_limits_of_a_table(change, options, error, message):
 def test_unusable_grids(change, message):
     with pytest.raises(ValueError, match=message):
         quick(change(raster()))
+
+
+@pytest.mark.parametrize(
+    ("limit", "needed", "options", "message"),
+    [
+        # 150 units of 10 values; 2 links x 2 sizes x 4 samples; S-maps add the whole library.
+        ("MAX_PREDICTED_VALUES", 150 * 10, {}, "pred holds 150 units.*is 149; give a count"),
+        ("MAX_SLIDING_VALUES", 150 * 10, {"sampling": "run"}, "149 library units.*'random'"),
+        ("MAX_LIBRARIES", 16, {}, "needs 16 libraries.*are 15 and.*fewer sizes"),
+        ("MAX_PREDICTIONS", 16 * 150, {}, r"2.4e\+03 predictions.*fewer sizes"),
+        ("MAX_WEIGHTS", 2 * 150 * (150 + 4 * 72), {"algorithm": "smap"}, "S-map needs 1.3e"),
+    ],
+)
+def test_work_is_allowed_up_to_each_limit(monkeypatch, limit, needed, options, message):
+    monkeypatch.setattr(sampling, limit, needed)
+    assert quick(table(), **options).rho.notnull().all()
+    monkeypatch.setattr(sampling, limit, needed - 1)
+    with pytest.raises(ValueError, match=message):
+        quick(table(), **options)
