@@ -2,18 +2,36 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import sparse
 
 from gccm_xr.space.axes import spatial_dims
-from gccm_xr.space.geometry import default_graph, read_layout
+from gccm_xr.space.geometry import Layout, default_graph, read_layout
 from gccm_xr.space.graph import Graph
 from gccm_xr.space.grid import Grid
 from gccm_xr.space.protocol import Space
 from gccm_xr.space.twins import without_twins
 
 MAX_ROWS = 10_000_000
+
+
+def _matched(
+    given_graph: Callable[[pd.Index], sparse.csr_array], ids: pd.Index, layout: Layout | None
+) -> sparse.csr_array:
+    """The graph by id. A sorted frame's ids also match a graph of its row numbers, wrongly."""
+    by_id, rows = given_graph(ids), pd.RangeIndex(len(ids))
+    if layout is None or not by_id.nnz or ids.equals(rows) or not rows.isin(ids).all():
+        return by_id
+    ends = (layout.xy[np.array(graph.nonzero())] for graph in (by_id, given_graph(rows)))
+    length_by_id, length_by_row = (np.hypot(*(a - b).T).mean() for a, b in ends)
+    if length_by_id > 2 * length_by_row:
+        raise ValueError(
+            "graph is matched by id, but its ids look like row numbers: by the table's index it "
+            "joins distant units. Build it with use_index=True, or reset the table's index"
+        )
+    return by_id
 
 
 def locate(
@@ -36,7 +54,7 @@ def locate(
             )
         layout = read_layout(ds, dim, names)
         if given_graph is not None and (is_table or layout is not None):
-            return Graph(dim, given_graph(ds.get_index(dim)), layout), ds
+            return Graph(dim, _matched(given_graph, ds.get_index(dim), layout), layout), ds
         if layout is not None:
             return Graph(dim, default_graph(layout), layout), ds
         if is_table:

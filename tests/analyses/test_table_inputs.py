@@ -80,3 +80,13 @@ def test_analysed_variables_named_x_and_y_are_not_locations(through_csv, tmp_pat
 def test_polygons_stay_the_locations_of_x_and_y(squares):
     ds = gccm_xr.from_geodataframe(squares)
     assert_allclose(quick(ds.rename(a="x", b="y"), "x", "y").rho, quick(ds).rho)
+
+
+def test_a_graph_of_row_numbers_is_not_mistaken_for_ids(squares):
+    ordered = squares.sort_values("c")
+    ds, expected = gccm_xr.from_geodataframe(ordered), quick(gccm_xr.from_geodataframe(squares))
+    by_id = Graph.build_contiguity(ordered, rook=False)
+    assert_allclose(quick(ds, graph=by_id).rho_full, expected.rho_full, atol=1e-9)
+    by_row = Graph.build_contiguity(ordered.reset_index(drop=True), rook=False)
+    with pytest.raises(ValueError, match=r"row numbers.*use_index=True"):
+        quick(ds, graph=by_row)
