@@ -91,6 +91,8 @@ def selection(
         return numeric(ds, value, space)
     dims = [dim for dim in like.dims if dim in space.dims]
     shape = tuple(like.sizes[dim] for dim in dims)
+    if isinstance(value, np.ma.MaskedArray) and value.shape == shape:
+        value = value.filled(0)
     if isinstance(value, pd.Series) and value.dtype == bool and len(dims) == 1:
         value = xr.DataArray(value, dims=dims)
     if not isinstance(value, xr.DataArray) or not set(value.dims) & set(dims):

@@ -53,3 +53,9 @@ def test_a_count_is_a_seeded_sample_of_the_library(monkeypatch):
     monkeypatch.setattr("gccm_xr.analyses.settings.PRED_SAMPLE", 50)
     assert_same(quick(ds, lib=lib), expected)
     assert (quick(ds, lib=lib, pred="all").n_pred == lib.sum()).all()
+
+
+def test_masked_entries_of_a_mask_select_nothing():
+    ds = raster()
+    mask = np.ma.array(np.ones(ds.a.shape, bool), mask=ds.c.values > 0)
+    assert (quick(ds, lib=mask).n_lib == (ds.c <= 0).sum()).all()
