@@ -35,16 +35,14 @@ def embed(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) -> xr.Data
     embedding = study.settings.embedding(name)
     study.check(embedding, name)
 
-    def states(at: tuple[int, ...]) -> da.Array:
-        layer = study.layer(name, at)
-        trend: Any = Trend()
-        if detrend:
-            # Sharing the source's chunks would hold all of them until the fit ends.
-            profile = apart(study.atlas.profile(layer))
-            trend = task(_trend, profile, name=name, attrs=array.attrs, detrend=detrend)
-        return space.restore(space.embed(study.atlas.array(layer), embedding, trend))
-
-    stacked = da.stack([states(at) for at in study.slices])
+    layers = [study.layer(name, at) for at in study.slices]
+    trends: list[Any] = [Trend()] * len(layers)
+    if detrend:
+        # Sharing the source's chunks would hold all of them until the fit ends.
+        profiles = apart([study.atlas.profile(layer) for layer in layers])
+        trends = [task(_trend, p, name=name, attrs=array.attrs, detrend=detrend) for p in profiles]
+    maps = zip(map(study.atlas.array, layers), trends, strict=True)
+    stacked = da.stack([space.restore(space.embed(one, embedding, trend)) for one, trend in maps])
     data = stacked.reshape(*study.extra.values(), *stacked.shape[1:])
     coords: dict[Hashable, Any] = {"ring": ("lag", embedding.lag_orders)}
     coords["lag"] = np.arange(data.shape[-1]) if embedding.stack else embedding.orders

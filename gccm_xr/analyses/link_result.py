@@ -92,7 +92,8 @@ def _curve(answer: Answer | None, rho_full: float, sampling: Sampling) -> dict[s
     return curve
 
 
-def _row(study: Study, link: Link, sampling: Sampling) -> dict[str, Any]:
+def _row(study: Study, link: Link, sampling: Sampling, intervals: dict) -> dict[str, Any]:
+    """A link's variables. `intervals` keeps those of asymmetry, which the reverse link mirrors."""
     answer, reverse, settings = link.answer, link.reverse, study.settings
     rho_full = skill(answer.predicted, answer.observed) if answer else np.nan
     curve = _curve(answer, rho_full, sampling)
@@ -101,8 +102,12 @@ def _row(study: Study, link: Link, sampling: Sampling) -> dict[str, Any]:
     asymmetry = low = high = np.nan
     if answer and reverse:
         asymmetry = rho_full - skill(reverse.predicted, reverse.observed)
-        sides = [(way.ids, way.predicted, way.observed) for way in (answer, reverse)]
-        low, high = asymmetry_interval(study.space, sides, settings.seed)
+        if (reverse, answer) in intervals:
+            high, low = np.negative(intervals[reverse, answer])
+        else:
+            sides = [(way.ids, way.predicted, way.observed) for way in (answer, reverse)]
+            low, high = asymmetry_interval(study.space, sides, settings.seed)
+            intervals[answer, reverse] = low, high
     verdict = link.verdict
     rho_test, null_low, null_high = verdict.rho[list(link.case.layers).index(link.cause)]
     if link.partial:
@@ -154,7 +159,8 @@ def _labels(links: Sequence[Link]) -> list[str]:
 
 def assemble(study: Study, links: Sequence[Sequence[Link]], sampling: Sampling) -> xr.Dataset:
     """The result, from each link's slices."""
-    rows = [_row(study, link, sampling) for slices in links for link in slices]
+    intervals: dict = {}
+    rows = [_row(study, link, sampling, intervals) for slices in links for link in slices]
     dims = ("link", *study.extra, "lib_size", "sample")
     variables = {}
     for name, first in rows[0].items():

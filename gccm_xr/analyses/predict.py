@@ -10,12 +10,12 @@ import xarray as xr
 from gccm_xr.analyses.searches import Searches
 from gccm_xr.analyses.settings import FULL_LIBRARY_KEYWORDS, check_keywords
 from gccm_xr.analyses.study import Study
+from gccm_xr.analyses.summary import SCORES
 from gccm_xr.analyses.tune import choose_dimensions
 from gccm_xr.analyses.xmap import link_request, named_pairs
 
 MAX_CELLS = 50_000_000
 _MAPS = ("observed", "predicted", "residual", "trend")
-_SCORES = ("rho", "mae", "rmse")
 
 
 def predict(
@@ -28,7 +28,7 @@ def predict(
     cause, effect = link
     pred = options.get("pred")
     study = Study(ds, link, {**options, "pred": "all" if pred is None else pred})
-    study.reserve([*_MAPS, *_SCORES])
+    study.reserve([*_MAPS, *SCORES])
     space, settings, shape = study.space, study.settings, tuple(study.extra.values())
     if (cells := math.prod((*shape, *space.shape))) > MAX_CELLS:
         raise ValueError(
@@ -44,7 +44,7 @@ def predict(
     answers = Searches(study, list(requests.values()), None).answer()
 
     maps = np.full((len(_MAPS), len(cases), math.prod(space.shape)), np.nan)
-    scores = np.full((len(_SCORES), len(cases)), np.nan)
+    scores = np.full((len(SCORES), len(cases)), np.nan)
     for i, asked in requests.items():
         answer, trend = answers[asked], study.trend(asked.case.layers[cause])
         plane = trend.removed(space.covariates(answer.ids)) if trend.sloped else 0.0
@@ -54,7 +54,7 @@ def predict(
             maps, (observed, predicted, observed - predicted, plane), strict=True
         ):
             layer[i, answer.ids] = values
-        scores[:, i] = list(answer.scores(trend.scale).values())
+        scores[:, i] = answer.scores(trend.scale)
 
     source = study.arrays[cause]
     attrs = study.provenance("predict") | {"cause": str(cause), "effect": str(effect)}
@@ -69,6 +69,6 @@ def predict(
         if "grid_mapping" in source.encoding:
             variable.encoding["grid_mapping"] = source.encoding["grid_mapping"]
         result[name] = variable.transpose(..., *source.dims)
-    for name, values in zip(_SCORES, scores, strict=True):
+    for name, values in zip(SCORES, scores, strict=True):
         result[name] = tuple(study.extra), values.reshape(shape)
     return result

@@ -23,6 +23,7 @@ from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.protocol import kept_share
 
 _ZONE_UNITS = 20_000
+_TARGETS = 16  # of one search, whose tasks hold a block of each
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Request:
         return cls(case, embedded, target, settings.embedding(embedded), k, reach, theta)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Answer:
     exclusion: int
     ids: np.ndarray
@@ -54,12 +55,12 @@ class Answer:
     predicted: np.ndarray
     rho: list[np.ndarray]  # by size, for each library; empty where that is the full library
 
-    def scores(self, scale: float) -> dict[str, float]:
-        """The full library's skill, with errors in the units of a target that was so scaled."""
+    def scores(self, scale: float) -> list[float]:
+        """The full library's rho, mae and rmse, in the units of a target that was so scaled."""
         errors = np.abs(self.observed - self.predicted)[np.isfinite(self.predicted)] / scale
         errors = errors if len(errors) >= 3 else np.array([np.nan])
         rho = skill(self.predicted, self.observed)
-        return {"rho": rho, "mae": errors.mean(), "rmse": np.sqrt(np.mean(errors**2))}
+        return [rho, errors.mean(), np.sqrt(np.mean(errors**2))]
 
     @classmethod
     def of(cls, request: Request, search: Search, outcome: Outcome) -> "Answer":
@@ -79,12 +80,14 @@ class Searches:
     ) -> None:
         self._study, self._sampling = study, sampling
         families: dict[Hashable, dict[Hashable, list[Request]]] = {}
+        targets: dict[Hashable, dict[Hashable, int]] = {}
         for request in dict.fromkeys(requests):
             case = request.case
             states = case.layers[request.embedded], replace(request.embedding, E=1)
-            family = families.setdefault(
-                (states, case.lib.census.digest, case.pred.census.digest), {}
-            )
+            shared = states, case.lib.census.digest, case.pred.census.digest
+            known = targets.setdefault(shared, {})
+            number = known.setdefault(case.layers[request.target], len(known))
+            family = families.setdefault((shared, number // _TARGETS), {})
             own_k = request.k if sampling or request.theta is not None else None
             search = request.embedding.E, own_k, self._radius(request)
             family.setdefault(search, []).append(request)

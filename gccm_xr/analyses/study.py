@@ -159,7 +159,8 @@ class Study:
         self.profiles |= {layer: found[layer] for layer in layers}
         for layer in layers:
             screening.refuse_hidden_fill(layer.name, self.arrays[layer.name].attrs, found[layer])
-        digests = [self.space.digest(), *(found[layer].digest for layer in layers)]
+        digests = [self.space.digest(), repr(self.extra).encode()]
+        digests += [*(found[layer].digest for layer in layers)]
         digests += [census.digest for key in distinct for census in found[key].censuses]
         digests += [repr((n, c.values.tolist())).encode() for n, c in self.slice_coords.items()]
         self.fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()

@@ -23,8 +23,8 @@ _LINK_COLUMNS = [
     "pearson",
     "n_lib",
 ]
-_SCORES = ["rho", "mae", "rmse"]
-_TUNED = ("E", "tau", "k", "theta")
+SCORES = ["rho", "mae", "rmse"]
+TUNED = ("E", "tau", "k", "theta")
 # Variables tell results apart, since xarray operations can drop attributes.
 _MARKS = {
     "rho_full": "xmap",
@@ -44,7 +44,7 @@ def analysis_of(result: xr.Dataset) -> str:
 def mark_best(result: xr.Dataset) -> xr.Dataset:
     """A `tune` result with the variable ``best``, true at the winning combination."""
     best = result.rho.notnull()
-    for axis in _TUNED:
+    for axis in TUNED:
         if f"best_{axis}" in result:
             best = best & (result[axis] == result[f"best_{axis}"])
     return result.assign(best=best)
@@ -72,9 +72,9 @@ def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:
             table.insert(columns.index("verdict"), "test", tests)
         return table
     if analysis == "tune":
-        table = _table(mark_best(result), [*_SCORES, "best"], "rho", *_TUNED)
-        return table.dropna(subset=_SCORES, how="all")
+        table = _table(mark_best(result), [*SCORES, "best"], "rho", *TUNED)
+        return table.dropna(subset=SCORES, how="all")
     if analysis == "false_neighbors":
         return _table(result, ["false_share"], "false_share", "E")
     label = [f"{result.attrs.get('cause', 'cause')}->{result.attrs.get('effect', 'effect')}"]
-    return _table(result[_SCORES].expand_dims(link=np.array(label, object)), _SCORES, "rho")
+    return _table(result[SCORES].expand_dims(link=np.array(label, object)), SCORES, "rho")

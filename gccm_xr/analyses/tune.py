@@ -20,11 +20,10 @@ from gccm_xr.analyses.settings import (
     wholes,
 )
 from gccm_xr.analyses.study import Case, Study
+from gccm_xr.analyses.summary import SCORES, TUNED
 from gccm_xr.engine.execute import Checkpoints
 from gccm_xr.space.embedding import Embedding
 
-_AXES = ("E", "tau", "k", "theta")
-_SCORES = ("rho", "mae", "rmse")
 _USUAL_THETAS = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8)
 MAX_COMBINATIONS = 10_000
 
@@ -34,7 +33,7 @@ class _Trial:
 
     def __init__(self, study: Study, name: Hashable, target: Hashable, axes: Mapping[str, Any]):
         self._study, self.name, self.target = study, name, target
-        given = {axis: axes[axis] for axis in _AXES if axes.get(axis) is not None}
+        given = {axis: axes[axis] for axis in TUNED if axes.get(axis) is not None}
         smap = "theta" in given
         tau = wholes("tau", given.get("tau", 1))
         if "E" not in given:
@@ -101,9 +100,9 @@ def _scores(
 
     def scores(request: Request | None) -> list[float]:
         if request is None:
-            return [np.nan] * len(_SCORES)
+            return [np.nan] * len(SCORES)
         scale = study.trend(request.case.layers[request.target]).scale
-        return list(answers[request].scores(scale).values())
+        return answers[request].scores(scale)
 
     exclusion = [max((answers[r].exclusion for r in row if r), default=0) for row in grids[0]]
     return [np.array([list(map(scores, row)) for row in grid]) for grid in grids], np.array(
@@ -133,10 +132,10 @@ def tune(
     check_keywords("tune", options, STORED_KEYWORDS)
     target = name if target is None or find(ds, target) == find(ds, name) else target
     names = tuple(dict.fromkeys([name, target]))
-    axes = {axis: options.get(axis) for axis in _AXES}
+    axes = {axis: options.get(axis) for axis in TUNED}
     implied = {} if axes["theta"] is None else {"algorithm": "smap"}
-    study = Study(ds, names, implied | {key: v for key, v in options.items() if key not in _AXES})
-    study.reserve([*_AXES, *_SCORES, "exclusion"])
+    study = Study(ds, names, implied | {key: v for key, v in options.items() if key not in TUNED})
+    study.reserve([*TUNED, *SCORES, "exclusion"])
     if study.settings.algorithm != "smap" and implied:
         raise ValueError("theta needs algorithm='smap'")
     if study.settings.algorithm == "smap" and not implied:
@@ -149,7 +148,7 @@ def tune(
         extra, shape = tuple(study.extra), tuple(study.extra.values())
         variables = {
             score: ((*extra, *trial.axes), values.reshape(*shape, *trial.shape))
-            for score, values in zip(_SCORES, np.moveaxis(scores, -1, 0), strict=True)
+            for score, values in zip(SCORES, np.moveaxis(scores, -1, 0), strict=True)
         }
         for axis, *best in zip(trial.axes, *map(trial.best, scores), strict=True):
             variables[f"best_{axis}"] = extra, np.reshape(best, shape)

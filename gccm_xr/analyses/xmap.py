@@ -97,7 +97,7 @@ class CrossMapping:
                 choose_dimensions(study, {name: surveyed[name,] for (name,) in tuned})
             return self._compute(cases, tested, test)
 
-        attrs = study.provenance(self.analysis, **self.asked, surrogates=test.surrogates)
+        attrs = study.provenance(self.analysis, **self.asked, **test.counts)
         return study.stored(attrs, compute)
 
     def _compute(

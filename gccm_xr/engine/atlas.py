@@ -18,6 +18,7 @@ from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.protocol import Space, Tile, Transform
 
 _OWN_VALUE = Embedding(E=1)
+How = tuple[Embedding, Sequence[Transform]]  # of a reading: a transform for each block
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,13 @@ class Units(NamedTuple):
 def read_units(
     tile: Tile,
     blocks: list[np.ndarray],
+    how: How,
     cells: np.ndarray,
-    ranks: np.ndarray | None,
-    *,
     first: int,
-    embedding: Embedding,
-    transforms: Sequence[Transform],
+    ranks: np.ndarray | None,
 ) -> Units:
     """Read those of the ascending `ranks`, or all, that fall among `cells`, ranked from `first`."""
+    embedding, transforms = how
     if ranks is None:
         ranks = np.arange(first, first + len(cells))
     else:
@@ -88,6 +88,10 @@ def read_units(
         values[:, column] = tile.states(block, cells, _OWN_VALUE, transform)[:, 0]
     states = tile.states(blocks[0], cells, embedding, transforms[0])
     return Units(ranks, tile.units(cells), states, values)
+
+
+def _pad(tile: Tile, chunk: np.ndarray, *, halo: int) -> np.ndarray:
+    return tile.pad(chunk.reshape(chunk.shape[-tile.ndim :]), halo)
 
 
 def _sample_ranks(n: int, size: int, seed: int, stream: int) -> np.ndarray:
@@ -121,6 +125,7 @@ class Atlas:
 
     def __init__(self, space: Space, sources: Mapping[Hashable, Any], halo: int = 0) -> None:
         self.space, self.sources, self.halo = space, sources, halo
+        self._chunks: dict[Hashable, np.ndarray] = {}
         self._blocks: dict[Layer, list[Delayed]] = {}
         self._masks: dict[Layer | None, Sequence[Delayed | None]] = {
             None: [None] * len(space.tiles)
@@ -135,12 +140,18 @@ class Atlas:
         source = self.sources[layer.name]
         return source[layer.at] if layer.at else source
 
+    def _blocks_of(self, layer: Layer) -> list[Delayed]:
+        # Slices share one graph, so that a chunk that spans them is read once.
+        if layer.name not in self._chunks:
+            self._chunks[layer.name] = self.space.chunks(self.sources[layer.name], self.halo)
+        if layer not in self._blocks:
+            chunks = zip(self.space.tiles, self._chunks[layer.name][layer.at], strict=True)
+            self._blocks[layer] = [task(_pad, *pair, halo=self.halo) for pair in chunks]
+        return self._blocks[layer]
+
     def blocks(self, layers: Sequence[Layer]) -> list[list[Delayed]]:
         """By tile, a block of each layer."""
-        for layer in layers:
-            if layer not in self._blocks:
-                self._blocks[layer] = self.space.blocks(self.array(layer), self.halo)
-        return [list(row) for row in zip(*(self._blocks[layer] for layer in layers), strict=True)]
+        return [list(row) for row in zip(*map(self._blocks_of, layers), strict=True)]
 
     def _mask(self, layer: Layer | None) -> Sequence[Delayed | None]:
         if layer is not None and layer not in self._masks:
@@ -149,7 +160,7 @@ class Atlas:
                 units = constant(source)
                 self._masks[layer] = [task(_mask_from_units, tile, units) for tile in tiles]
             else:
-                blocks = zip(tiles, self.space.blocks(self.array(layer), 0), strict=True)
+                blocks = zip(tiles, self._blocks_of(layer), strict=True)
                 self._masks[layer] = [task(_mask_from_block, *b, name=layer.name) for b in blocks]
         return self._masks[layer]
 
@@ -162,7 +173,7 @@ class Atlas:
         parts = [task(survey.overlap, tile, blocks, masks) for tile, blocks, *masks in rows]
         return reduce(survey.merge_overlaps, parts)
 
-    def inputs(self, domain: Domain, reading: Reading) -> list[tuple[tuple, dict[str, Any]]]:
+    def inputs(self, domain: Domain, reading: Reading) -> list[tuple]:
         """For each tile with units in the domain, the arguments of `read_units` but `ranks`."""
         tiles, census = self.space.tiles, domain.census
         key = frozenset(domain.layers), domain.mask
@@ -170,13 +181,10 @@ class Atlas:
             rows = zip(tiles, self.blocks(domain.layers), self._mask(domain.mask), strict=True)
             self._cells[key] = [task(survey.valid_cells, *row) for row in rows]
         layers = (reading.embedded, *reading.targets)
-        fixed = {
-            "embedding": reading.embedding,
-            "transforms": [reading.transforms[layer] for layer in layers],
-        }
-        inputs = zip(tiles, self.blocks(layers), self._cells[key], strict=True)
+        how = constant((reading.embedding, [reading.transforms[layer] for layer in layers]))
+        inputs = zip(tiles, self.blocks(layers), [how] * len(tiles), self._cells[key], strict=True)
         firsts = (np.cumsum(census.counts) - census.counts).tolist()
-        arguments = zip(inputs, ({"first": first, **fixed} for first in firsts), strict=True)
+        arguments = ((*lazy, first) for lazy, first in zip(inputs, firsts, strict=True))
         return list(itertools.compress(arguments, census.counts))
 
     def gather(self, domain: Domain, reading: Reading, ranks: Delayed | None = None) -> Delayed:
@@ -184,7 +192,7 @@ class Atlas:
         key = domain.census.digest, reading, None if ranks is None else ranks.key
         if key not in self._gathered:
             inputs = self.inputs(domain, reading)
-            parts = [task(read_units, *lazy, ranks, **fixed) for lazy, fixed in inputs]
+            parts = [task(read_units, *arguments, ranks) for arguments in inputs]
             self._gathered[key] = parts[0] if len(parts) == 1 else task(_join, parts)
         return self._gathered[key]
 

@@ -195,8 +195,8 @@ class Plan:
             packets = task(Packets.part, self._packets, part=part)
             options = {"listers": listers, "capacity": search.capacity}
             steps = [
-                task(stream.search_tile, *lazy, packets, self._rule, **options, **fixed)
-                for lazy, fixed in self._atlas.inputs(search.lib, search.reading)
+                task(stream.search_tile, *arguments, packets, self._rule, **options)
+                for arguments in self._atlas.inputs(search.lib, search.reading)
             ]
             return task(_score_merged, reduce(stream.merge, steps), packets, self._rule), steps
 

@@ -11,7 +11,7 @@ from gccm_xr.engine.atlas import Domain, Reading, Units
 from gccm_xr.kernels import lanes, tree
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.kernels.exclusion import Zone, sites
-from gccm_xr.kernels.partition import partition
+from gccm_xr.kernels.partition import Partition, partition
 from gccm_xr.kernels.pool import Members, Packets, Pool
 
 POOL_VALUES = 12_000_000  # numbers that one task holds of a library
@@ -125,15 +125,20 @@ class Library:
     def __init__(self, units: Units, rule: Rule) -> None:
         self.ids, self.values = units.ids, units.values
         self.pool = Pool(rule.states(units), sites(units.ids, rule.zone.width))
-        self._parts = partition(self.pool.states, tree.LEAF)
-        self._places = np.empty(len(self.ids), np.int32)  # in the partition, by position
-        self._places[self._parts.order] = np.arange(len(self.ids), dtype=np.int32)
+        # Made here if tasks will share it, and otherwise only on demand.
+        self._parts = None if rule.thetas or rule.scans(len(self.ids)) else self._partition()
         self._ranks = units.ranks
         self._by_rank: np.ndarray | None = None  # a tile's ranks are its positions
         if (units.ranks[1:] < units.ranks[:-1]).any():
             self._by_rank = np.argsort(units.ranks, kind="stable").astype(np.int32)
             self._ranks = units.ranks[self._by_rank]
         self.span = int(self._ranks[0]), int(self._ranks[-1]) + 1
+
+    def _partition(self) -> tuple[Partition, np.ndarray]:
+        """The pool's partition, and each position's place in it."""
+        parts, places = partition(self.pool.states, tree.LEAF), np.empty(len(self.ids), np.int32)
+        places[parts.order] = np.arange(len(self.ids), dtype=np.int32)
+        return parts, places
 
     def __sizeof__(self) -> int:
         """Lets Dask weigh the cost of moving it."""
@@ -149,7 +154,8 @@ class Library:
         return Members.of([np.arange(len(self.ids), dtype=np.int32)])
 
     def forest(self, members: Members) -> tree.Forest:
-        places = self._places[members.positions]
+        parts, by_position = self._parts = self._parts or self._partition()
+        places = by_position[members.positions]
         for start, stop in itertools.pairwise(members.bounds.tolist()):
             places[start:stop].sort()
-        return tree.plant(self.pool, self._parts, places, members.bounds, members.extends)
+        return tree.plant(self.pool, parts, places, members.bounds, members.extends)

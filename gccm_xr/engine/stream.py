@@ -1,11 +1,11 @@
 """Libraries too large for one task: each tile is searched alone, and the nearest are merged."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gccm_xr.engine.atlas import read_units
+from gccm_xr.engine.atlas import How, read_units
 from gccm_xr.engine.search import Library, Rule
 from gccm_xr.kernels import lanes, tree
 from gccm_xr.kernels.merge import merge_keys, renumber_used
@@ -40,20 +40,20 @@ def merge(parts: list[Nearest]) -> Nearest:
 def search_tile(
     tile: Tile,
     blocks: list[np.ndarray],
+    how: How,
     cells: np.ndarray,
+    first: int,
     packets: Packets,
     rule: Rule,
     *,
     listers: Sequence[Callable[[Library], Members]],
     capacity: int,
-    first: int,
-    **reading: Any,
 ) -> Nearest:
     """The nearest in one tile, for the libraries of each lister in turn."""
     found: list[Nearest] = []
     for start in range(0, len(cells), capacity):
         part = cells[start : start + capacity]
-        units = read_units(tile, blocks, part, None, first=first + start, **reading)
+        units = read_units(tile, blocks, how, part, first + start, None)
         library = Library(units, rule)
         forests = (library.forest(lister(library)) for lister in listers)
         keys = np.concatenate([tree.search(forest, packets, *rule.nearest) for forest in forests])

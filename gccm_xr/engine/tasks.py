@@ -1,6 +1,7 @@
 """Building and running Dask tasks: on threads, or on the active `distributed` client."""
 
 import logging
+import threading
 import uuid
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -11,6 +12,7 @@ import dask
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.delayed import Delayed, delayed
+from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
@@ -19,7 +21,29 @@ Key = TypeVar("Key", bound=Hashable)
 log = logging.getLogger("gccm_xr")
 _FAN_IN = 4
 _QUIET_SECONDS = 1.0
-_thread_pools = cache(ThreadpoolController)
+
+
+class _OneBlasThread:
+    """Dask owns the parallelism. The limit is process-wide, so overlapping calls share it."""
+
+    def __init__(self) -> None:
+        self._lock, self._calls = threading.Lock(), 0
+        self._pools = cache(ThreadpoolController)
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._calls += 1
+            if self._calls == 1:
+                self._limit = self._pools().limit(limits=1, user_api="blas")
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._calls -= 1
+            if not self._calls:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
 
 
 def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delayed:
@@ -45,20 +69,20 @@ def reduce(combine: Callable[[list[Any]], Any], parts: Sequence[Delayed]) -> Del
     return parts[0]
 
 
-def apart(item: Delayed) -> Delayed:
-    """The same computation under new keys, so that it shares no results with the original.
+def apart(items: Sequence[Delayed]) -> list[Delayed]:
+    """The same computations under new keys, so that they share no results with the originals.
 
     `dask.graph_manipulation.clone` has this purpose, but breaks graphs that slice or rechunk.
     """
-    graph = dict(item.dask)
+    graph = dict(HighLevelGraph.merge(*(item.dask for item in items)))
     nodes = {key: node for key, node in graph.items() if isinstance(node, Task | Alias)}
     if any(type(node) not in (Task, Alias) for node in nodes.values()):
-        return item  # a shuffle between workers cannot be repeated
+        return list(items)  # a shuffle between workers cannot be repeated
     name = f"apart-{uuid.uuid4().hex}"
     keys: dict[Any, Any] = {key: (name, number) for number, key in enumerate(nodes)}
     graph |= {keys[key]: node.substitute(keys, keys[key]) for key, node in nodes.items()}
-    graph[name] = Alias(name, keys.get(item.key, item.key))
-    return Delayed(name, graph)
+    layer = HighLevelGraph.from_collections(name, graph)
+    return [Delayed(keys.get(item.key, item.key), layer, layer=name) for item in items]
 
 
 def keep(*collections: Any) -> tuple[Any, ...]:
@@ -112,7 +136,7 @@ def run(
         else:
             # Callbacks that are passed in, not registered, leave other threads' graphs alone.
             callbacks = [*Callback.active, (None, None, None, finish, None)]
-            with _thread_pools().limit(limits=1, user_api="blas"):  # Dask owns the parallelism
+            with _one_blas_thread:
                 dask.compute(*wanted, optimize_graph=False, callbacks=callbacks)
     return {name: results[name] for name in tasks}
 

@@ -78,6 +78,11 @@ class LinkTest:
         self._found: dict[tuple[Domain, int], list[Arrays]] = defaultdict(list)
 
     @property
+    def counts(self) -> dict[str, int]:
+        """The surrogates that a pair gets at most, and that every pair gets."""
+        return {"surrogates": self.surrogates, "surrogates_for_every_pair": self._first - 1}
+
+    @property
     def _tested(self) -> list[Domain]:
         return [pair for pair, reason in self._reasons.items() if not reason]
 
@@ -115,7 +120,9 @@ class LinkTest:
                 unfit[side] = "a map does not vary about its trend in the test's sample"
             if digest not in terrains:
                 terrains[digest] = task(_terrain, covariates=covariates, seed=seed)
-                if kept_share(space, sample.ids, EXCLUSION) < LEAST_KEPT:
+                if not np.ptp(covariates[:2], axis=1).any():
+                    unfit[digest] = "every unit has the same coordinates"
+                elif kept_share(space, sample.ids, EXCLUSION) < LEAST_KEPT:
                     unfit[digest] = f"map too small: most units lie within {EXCLUSION} steps"
             units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
             self._predictors[side] = task(Predictor, units, terrains[digest], rule)

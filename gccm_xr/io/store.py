@@ -5,6 +5,7 @@ claim the store and last to publish the result. Only the client writes.
 """
 
 import glob
+import hashlib
 import io
 import json
 import posixpath
@@ -16,11 +17,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from gccm_xr._digest import source_digest
 from gccm_xr.io.sources import Source
 
 FORMAT = 1
 _ROOT = "zarr.json"
 _PIECES = "pieces"
+_COMPUTING = ("analyses", "inference", "engine", "space", "kernels")
 _PARTIAL = ".partial"
 _STATUS, _VARIABLES = "gccm_xr_status", "gccm_xr_variables"
 
@@ -114,9 +117,14 @@ class ResultStore:
     def __init__(
         self, path: object, storage_options: Mapping[str, Any] | None, overwrite: bool
     ) -> None:
-        self._folder, self._overwrite = _Folder(path, storage_options), overwrite
+        self._place, self._overwrite = (path, storage_options), overwrite
         self._attrs: dict[str, Any] = {}
         self._saved: dict[str, tuple[np.ndarray, ...]] | None = None
+        self._look()
+
+    def _look(self) -> None:
+        """See what the store holds now: another call may have written since the last look."""
+        self._folder = _Folder(*self._place)
         if self._folder.source.protocol and glob.has_magic(self._folder.root):
             # fsspec expands them when it deletes, and would reach other folders.
             raise ValueError(
@@ -127,30 +135,31 @@ class ResultStore:
                 f"store {self._folder.source} exists and is not a gccm_xr result store, so it is "
                 "left alone, even with overwrite=True; name a new or empty folder"
             )
+        if self._attrs and self._folder.attrs and not self._overwrite:
+            self._refuse_other(self._attrs)
 
     def finished(self, attrs: Mapping[str, Any]) -> xr.Dataset | None:
         """The result with these attributes, if it is complete. Any other result is an error."""
         self._attrs = dict(attrs)
-        if not self._folder.attrs or self._overwrite:
-            return None
-        self._refuse_other(attrs)
-        return self._folder.read() if self._folder.attrs[_STATUS] == "complete" else None
+        self._look()
+        complete = self._folder.attrs.get(_STATUS) == "complete"
+        return self._folder.read() if complete and not self._overwrite else None
 
     def begin(self) -> dict[str, tuple[np.ndarray, ...]]:
         """Start or resume the result that `finished` did not find; return its saved pieces."""
         if self._saved is None:
-            self._claim()
+            self._look()
+            leftovers = self._folder.attrs.get(_VARIABLES, [])
+            self._mark_unfinished(leftovers)
+            self._remove(leftovers)
             self._saved = self._read_pieces()
         return self._saved
 
-    def _claim(self) -> None:
-        held, attrs = self._folder.attrs, self._attrs
-        leftovers = held.get(_VARIABLES, [])
-        # Another version may cut its pieces differently.
-        if self._overwrite or held.get("gccm_xr_version") != attrs["gccm_xr_version"]:
-            self._remove([_PIECES])
-        self._mark_unfinished(leftovers)
-        self._remove(leftovers)
+    @property
+    def _suffix(self) -> str:
+        """Marks the pieces of this call. Other code may cut the same call differently."""
+        call = json.dumps([self._attrs, source_digest(*_COMPUTING)], sort_keys=True)
+        return f".{hashlib.sha256(call.encode()).hexdigest()[:12]}.npz"
 
     def _refuse_other(self, attrs: Mapping[str, Any]) -> None:
         held = self._folder.attrs
@@ -197,10 +206,10 @@ class ResultStore:
         pieces = {}
         with self._folder.source.reading("a result store"):
             for name in sorted(self._folder.list(_PIECES)):
-                if name.endswith(".npz"):
+                if name.endswith(self._suffix):
                     content = io.BytesIO(self._folder.fs.cat_file(self._folder.at(_PIECES, name)))
                     try:
-                        pieces[name.removesuffix(".npz")] = tuple(np.load(content).values())
+                        pieces[name.removesuffix(self._suffix)] = tuple(np.load(content).values())
                     except (zipfile.BadZipFile, EOFError, ValueError):
                         continue  # cut short or damaged, so computed again
         return pieces
@@ -208,7 +217,7 @@ class ResultStore:
     def save(self, name: str, result: tuple[np.ndarray, ...]) -> None:
         content = io.BytesIO()
         np.savez(content, *result)
-        self._write(f"{_PIECES}/{name}.npz", content.getvalue())
+        self._write(f"{_PIECES}/{name}{self._suffix}", content.getvalue())
 
     def finish(self, result: xr.Dataset) -> None:
         variables = [str(name) for name in result.variables]

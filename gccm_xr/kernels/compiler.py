@@ -7,6 +7,8 @@ from typing import Any
 import numba
 from numba.core import event
 
+from gccm_xr._digest import source_digest
+
 Kernel = Callable[..., Any]
 
 # Callers pass in every array, so reference counting is off: its atomics would dominate the loops.
@@ -41,6 +43,8 @@ event.register("numba:compile", _Notice())
 
 def kernel(function: Kernel) -> Kernel:
     """Compile a function that Python calls."""
+    # numba watches only the function's own file, and names its cache after the function.
+    function.__qualname__ += f"_{source_digest('kernels')}"
     try:
         return numba.njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # no writable folder for the cache

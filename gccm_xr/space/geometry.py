@@ -24,8 +24,6 @@ class Layout:
     ----------
     xy : numpy.ndarray
         Points or planar polygon centroids, shape (n, 2), with longitudes unwrapped.
-    polygons : bool
-        Whether the rows are polygons.
     geographic : bool
         Whether `xy` holds longitude and latitude.
     shapes : numpy.ndarray or None
@@ -33,7 +31,6 @@ class Layout:
     """
 
     xy: np.ndarray
-    polygons: bool
     geographic: bool
     shapes: np.ndarray | None = None
 
@@ -146,7 +143,7 @@ def _check_coordinates(name: str, xy: np.ndarray, rows: np.ndarray, geographic: 
 def _point_layout(xy: np.ndarray, geographic: bool) -> Layout:
     if geographic:
         xy = np.column_stack([unwrap_longitudes(xy[:, 0]), xy[:, 1]])
-    return Layout(xy, polygons=False, geographic=geographic)
+    return Layout(xy, geographic=geographic)
 
 
 def _holds_geometry(column: xr.DataArray) -> bool:
@@ -208,7 +205,7 @@ def _geometry_layout(column: xr.DataArray) -> Layout:
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
     _refuse(np.flatnonzero(shapely.is_empty(shapes)), f"{name} has no area, even repaired,", drop)
     centroids = shapely.get_coordinates(shapely.centroid(shapes))
-    return Layout(centroids, polygons=True, geographic=geographic, shapes=shapes)
+    return Layout(centroids, geographic=geographic, shapes=shapes)
 
 
 def _unwrap_polygons(shapes: np.ndarray) -> np.ndarray:

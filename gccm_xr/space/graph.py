@@ -24,11 +24,16 @@ _WALK_STEPS = 30_000_000
 class GraphTile:
     """A table is one tile."""
 
+    ndim = 1
+
     def __init__(self, adjacency: sparse.csr_array, covariates: Sequence[np.ndarray]) -> None:
         self.size = adjacency.shape[0]
         self.starts = adjacency.indptr.astype(np.int64)
         self.edges = adjacency.indices.astype(np.int64)
         self._covariates = covariates
+
+    def pad(self, chunk: np.ndarray, halo: int) -> np.ndarray:
+        return as_block(chunk)
 
     def block(self, values: np.ndarray, halo: int) -> np.ndarray:
         return values
@@ -92,14 +97,14 @@ class Graph:
         data = array.variable.transpose(..., *self.dims).data
         return data.rechunk((*[1] * (data.ndim - 1), -1))
 
-    def blocks(self, layer: da.Array, halo: int) -> list[Delayed]:
-        return [delayed(as_block)(*layer.to_delayed())]
+    def chunks(self, array: da.Array, halo: int) -> np.ndarray:
+        return array.to_delayed()
 
     def embed(
         self, layer: da.Array, embedding: Embedding, transform: Transform | Delayed
     ) -> da.Array:
         states = delayed(partial(GraphTile.states, cells=self._all, embedding=embedding))
-        embedded = states(*self.tiles, *self.blocks(layer, 0), transform=transform)
+        embedded = states(*self.tiles, delayed(as_block)(*layer.to_delayed()), transform=transform)
         return da.from_delayed(embedded, (*self.shape, embedding.E), float)
 
     def restore(self, array: Any) -> Any:
@@ -126,7 +131,8 @@ class Graph:
         member = np.full(self.shape, np.nan)
         member[units] = 1
         orders = np.arange(min(steps, self.shape[0]) + 1)
-        return self._tile.rings(member, centres, orders)[1].sum(axis=1)
+        parts = np.array_split(centres, 1 + len(centres) * len(orders) // 1_000_000)
+        return np.concatenate([self._tile.rings(member, p, orders)[1].sum(axis=1) for p in parts])
 
     def check(self, embedding: Embedding, name: Hashable) -> None:
         if embedding.stack or len(embedding.directions) < len(DIRECTIONS):

@@ -9,7 +9,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.delayed import Delayed, delayed
+from dask.delayed import Delayed
 
 from gccm_xr.kernels.exclusion import Zone
 from gccm_xr.kernels.rings import offset_means
@@ -23,6 +23,8 @@ MAX_RING = 500  # a halo must fit in the next tile, which has at least half a si
 
 
 class GridTile:
+    ndim = 2
+
     def __init__(self, top: int, left: int, rows: int, columns: int, width: int) -> None:
         self.top, self.left, self.rows, self.columns, self.width = top, left, rows, columns, width
         self.size = rows * columns
@@ -49,10 +51,10 @@ class GridTile:
         return units
 
     def cells(self, units: np.ndarray) -> np.ndarray:
-        row, column = np.divmod(units, self.width)
-        row, column = row - self.top, column - self.left
-        inside = (row >= 0) & (row < self.rows) & (column >= 0) & (column < self.columns)
-        return (row * self.columns + column)[inside]
+        band = units.searchsorted([self.top * self.width, (self.top + self.rows) * self.width])
+        row, column = np.divmod(units[slice(*band)] - self.top * self.width, self.width)
+        column -= self.left
+        return (row * self.columns + column)[(column >= 0) & (column < self.columns)]
 
     def covariates(self, cells: np.ndarray) -> Sequence[np.ndarray]:
         row = cells // self.columns
@@ -138,15 +140,14 @@ class Grid:
             (*[1] * (data.ndim - 2), *self._chunks), method="tasks"
         )
 
-    def _overlap(self, layer: da.Array, halo: int) -> da.Array:
-        depth = {axis: halo if count > 1 else 0 for axis, count in enumerate(layer.numblocks)}
+    def _overlap(self, array: da.Array, halo: int) -> da.Array:
+        depth = {axis: halo * (array.numblocks[axis] > 1) for axis in range(array.ndim)[-2:]}
         if not any(depth.values()):
-            return layer
-        return da.overlap.overlap(layer, depth, "none", allow_rechunk=False)
+            return array
+        return da.overlap.overlap(array, depth, "none", allow_rechunk=False)
 
-    def blocks(self, layer: da.Array, halo: int) -> list[Delayed]:
-        chunks = self._overlap(layer, halo).to_delayed().ravel()
-        return [delayed(t.pad)(chunk, halo) for t, chunk in zip(self.tiles, chunks, strict=True)]
+    def chunks(self, array: da.Array, halo: int) -> np.ndarray:
+        return self._overlap(array, halo).to_delayed().reshape(*array.shape[:-2], -1)
 
     def embed(
         self, layer: da.Array, embedding: Embedding, transform: Transform | Delayed

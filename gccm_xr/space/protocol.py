@@ -21,10 +21,14 @@ Transform = Callable[[np.ndarray, Sequence[np.ndarray]], np.ndarray]
 class Tile(Protocol):
     """The part of a map that one task works on. Its cells are numbered in unit order.
 
-    A block is a tile's values as `Space.blocks` gives them: floats, with NaN for missing.
+    A block is a tile's values in floats, with NaN for missing, and a halo on a raster.
     """
 
     size: int
+    ndim: int
+
+    def pad(self, chunk: np.ndarray, halo: int) -> np.ndarray:
+        """A block from one of `Space.chunks`."""
 
     def block(self, values: np.ndarray, halo: int) -> np.ndarray:
         """A block from values by cell. Only the tile of a whole map can make one."""
@@ -36,7 +40,7 @@ class Tile(Protocol):
         """The cells' numbers in the whole map."""
 
     def cells(self, units: np.ndarray) -> np.ndarray:
-        """The cells of those units that lie in this tile."""
+        """The cells of those ascending units that lie in this tile."""
 
     def covariates(self, cells: np.ndarray) -> Sequence[np.ndarray]:
         """See `Space.covariates`."""
@@ -65,8 +69,8 @@ class Space(Protocol):
     def arrange(self, array: xr.DataArray) -> da.Array:
         """A lazy variable with `dims` last, in canonical order, one chunk a tile and slice."""
 
-    def blocks(self, layer: da.Array, halo: int) -> list[Delayed]:
-        """A block for each tile, from one slice of an arranged variable."""
+    def chunks(self, array: da.Array, halo: int) -> np.ndarray:
+        """An arranged variable as Delayed chunks by (*slice, tile), with what halo the map has."""
 
     def embed(
         self, layer: da.Array, embedding: Embedding, transform: Transform | Delayed

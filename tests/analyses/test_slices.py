@@ -1,10 +1,12 @@
 """Dimensions beyond the map's."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
+from gccm_xr.analyses import study
 from tests.maps import assert_same, quick, raster, table
 
 
@@ -53,3 +55,20 @@ def test_a_mask_may_vary_by_slice():
     lib = ds.c > xr.DataArray([-0.2, -0.1], dims="cut")
     result = quick(ds.assign(lib=lib), lib="lib")
     assert_same(result.isel(cut=1), quick(ds, lib=lib.isel(cut=1)))
+
+
+def test_a_chunk_that_spans_slices_is_not_read_again_for_each(monkeypatch):
+    reads = []
+
+    def read(chunk):
+        reads.append(chunk.shape)
+        return chunk
+
+    monkeypatch.setattr(study, "_KEPT_VALUES", 0)
+    ds = raster()
+    cause = xr.concat([ds.a + step * ds.c for step in range(20)], "time")
+    chunked = cause.copy(data=da.from_array(cause.values).map_blocks(read, meta=cause.values[:0]))
+    result = quick(ds.assign(a=chunked))
+    assert len(reads) <= 3
+    # So many causes of one effect also fill more than one search.
+    assert_same(result.isel(time=19), quick(ds.assign(a=cause[19])))

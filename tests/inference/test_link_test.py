@@ -77,6 +77,11 @@ def ring_of(n):
             "map too small: most units lie within 6 steps",
         ),
         (maps.table().drop_vars(["x", "y"]), {"graph": ring_of(150)}, "no coordinates"),
+        (
+            maps.table().assign_coords(x=("unit", [0] * 150), y=("unit", [0] * 150)),
+            {"graph": ring_of(150)},
+            "same coordinates",
+        ),
         (maps.raster().assign(b=lambda ds: ds.x + 0 * ds.y), {"detrend": False}, None),
     ],
 )

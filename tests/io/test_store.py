@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import xarray as xr
 from fsspec.implementations.local import LocalFileSystem
 
 import gccm_xr
+from gccm_xr.analyses.study import Study
 from gccm_xr.engine import plan
 from gccm_xr.io.store import ResultStore
 from tests.maps import assert_same, quick, raster, table
@@ -191,3 +193,49 @@ def test_an_emptied_folder_of_pieces_is_ignored(store):
 def test_slices_labelled_with_text_are_stored_quietly(store):
     quick(raster().expand_dims(scenario=np.array(["low", "high"])), store=store)
     assert list(gccm_xr.open_result(store).scenario) == ["low", "high"]
+
+
+def test_a_result_that_appears_during_the_survey_is_not_replaced(store, monkeypatch):
+    survey = Study.survey
+
+    def overtaken(study, groups):
+        monkeypatch.setattr(Study, "survey", survey)
+        quick(raster(), store=store, E=2)
+        return survey(study, groups)
+
+    monkeypatch.setattr(Study, "survey", overtaken)
+    with pytest.raises(ValueError, match=r"other settings \(E=2\)"):
+        quick(raster(), store=store)
+    assert (gccm_xr.open_result(store).E == 2).all()
+
+
+@pytest.mark.parametrize(("change", "resumes"), [("nothing", True), ("k", False), ("code", False)])
+def test_overwrite_resumes_only_its_own_pieces(store, monkeypatch, change, resumes):
+    with monkeypatch.context() as patch:
+        patch.setattr(ResultStore, "finish", lambda *_: None)
+        quick(raster(), store=store)
+    options, computed = {"k": 7} if change == "k" else {}, []
+    if change == "code":
+        monkeypatch.setattr("gccm_xr.io.store.source_digest", lambda *_: "edited")
+    monkeypatch.setattr(ResultStore, "save", lambda _, name, result: computed.append(name))
+    assert_same(quick(raster(), store=store, overwrite=True, **options), quick(raster(), **options))
+    assert (not computed) == resumes
+
+
+def test_surrogates_in_stages_are_other_settings_than_as_many_at_once(store):
+    ds = raster().assign(d=raster(seed=1).a.fillna(0))
+    pairs = {"cause": list("abcd"), "effect": list("abcd"), "store": store}
+    staged = quick(ds, **pairs, surrogates=None)
+    with pytest.raises(ValueError, match="surrogates_for_every_pair=199"):
+        quick(ds, **pairs, surrogates=json.loads(staged.attrs["settings"])["surrogates"])
+
+
+def test_format_1_opens_whole():
+    path = Path(__file__).with_name("format-1.zarr")
+    result = gccm_xr.open_result(path)
+    assert set(result.variables) == {folder.name for folder in path.iterdir() if folder.is_dir()}
+    assert result.sizes == {"link": 2, "lib_size": 2, "sample": 4}
+    assert result.attrs["gccm_xr_format"] == 1
+    assert result.gccm.summary().verdict.to_dict() == {"a->b": "linked", "b->a": "linked"}
+    np.testing.assert_allclose(result.rho_sample.mean("sample"), result.rho)
+    np.testing.assert_allclose(result.rho_full, [0.905047, 0.901297], atol=1e-6)

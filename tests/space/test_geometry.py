@@ -35,7 +35,7 @@ def nearest_eight(distance):
 def test_columbus_has_its_usual_queen_graph(data_dir):
     frame = gpd.read_file(data_dir / "columbus.gpkg")
     layout = shapes_layout(frame.geometry, frame.crs)
-    assert (layout.polygons, layout.geographic) == (True, False)
+    assert (layout.shapes is not None, layout.geographic) == (True, False)
     np.testing.assert_array_equal(layout.xy, frame.centroid.get_coordinates())
     vertices = [set(map(tuple, shapely.get_coordinates(shape))) for shape in frame.geometry]
     expected = [
@@ -87,7 +87,7 @@ def test_geometry_as_the_dimension_or_a_geopandas_column():
     column = xr.Dataset.from_dataframe(gpd.GeoDataFrame(geometry=points).rename_axis("site"))
     for ds in (indexed, column):
         layout = read_layout(ds, "site")
-        assert (layout.polygons, layout.geographic) == (False, True)
+        assert (layout.shapes is not None, layout.geographic) == (False, True)
         assert layout.xy.tolist() == [[-1, 5], [1, 6]]
 
 
