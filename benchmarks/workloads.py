@@ -99,8 +99,8 @@ def simulated() -> Iterator[Workload]:
     sweep = {"lib_sizes": [20, 40, 60, 80, 100], "stride_ratio": 0.5, "surrogates": 0}
     small = Workload("", lambda: simulate.chain((100, 100)), options={"preset": "spedm"})
     small = replace(small, peers=("spEDM",))
-    yield small.but("S-map, k = 30", algorithm="smap", k=30, **sweep)
-    yield small.but("S-map, each side's default k", algorithm="smap", **sweep)
+    yield small.but("S-map, k = 5", algorithm="smap", k=5, **sweep)
+    yield small.but("S-map, whole library (spEDM: k = 5)", algorithm="smap", **sweep)
     yield replace(small.but("partial", given="mediator", **sweep), method="partial")
     yield replace(small.but("false neighbours"), method="false_neighbors", arguments=("effect",))
 

@@ -1,8 +1,10 @@
 """Cutting a sampling's libraries into batches, whatever the cluster that will run them."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -37,6 +39,9 @@ class Slides:
         return sum(down.number * across.number for down, across in self.shapes)
 
 
+Batch = TypeVar("Batch", bound=Draws | Windows | Slides)
+
+
 def task_length(total_cost: float) -> float:
     return max(SHORTEST_TASK, total_cost / MOST_TASKS)
 
@@ -54,21 +59,37 @@ def cost_of(batch: Draws | Windows | Slides, costs: Costs) -> float:
 
 def listed(
     sampling: Sampling, n: int, costs: Costs, most: int | None = None, up_to: int | None = None
-) -> Iterator[tuple[Draws | Windows, np.ndarray]]:
+) -> list[tuple[Draws | Windows, np.ndarray]]:
     """Batches that list at most about `most` members, with their libraries' numbers."""
     most = most or int(SHORTEST_TASK / costs.listing)
     groups: list[Draws] | list[Windows]
     if isinstance(sampling, RandomSampling):
         groups = list(sampling.draws(n, 0, up_to or n))
     else:
-        groups = [Windows(sampling, shape) for shape in filter(None, sampling.shapes(n))]
+        groups = [Windows(sampling, (shape,)) for shape in filter(None, sampling.shapes(n))]
     length = max(task_length(sum(cost_of(group, costs) for group in groups)), 10 * costs.batch)
-    done = 0
-    for group in groups:
-        for batch in group.split(max(group.members / most, cost_of(group, costs) / length)):
-            consecutive = np.arange(done, done + len(batch))
-            yield batch, rows_of(batch, sampling) if isinstance(batch, Draws) else consecutive
-            done += len(batch)
+
+    def parts(batch: Draws | Windows) -> float:
+        return max(batch.members / most, cost_of(batch, costs) / length)
+
+    cut: list[Draws | Windows] = []
+    for batch in (batch for group in groups for batch in group.split(parts(group))):
+        if cut and isinstance(cut[-1], Windows) and isinstance(batch, Windows):
+            joined = Windows(batch.sampling, cut[-1].shapes + batch.shapes)
+            if parts(joined) <= 1:  # so that small sizes share what a batch costs
+                cut[-1] = joined
+                continue
+        cut.append(batch)
+    return [
+        (batch, rows_of(batch, sampling) if isinstance(batch, Draws) else rows)
+        for batch, rows in numbered(cut)
+    ]
+
+
+def numbered(cut: Sequence[Batch]) -> Iterator[tuple[Batch, np.ndarray]]:
+    """Each of consecutive batches, with its libraries' numbers."""
+    for batch, end in zip(cut, itertools.accumulate(map(len, cut)), strict=True):
+        yield batch, np.arange(end - len(batch), end)
 
 
 def sliding(
@@ -84,7 +105,7 @@ def sliding(
 
     batches: list[Slides | Windows] = []
     for shape in filter(None, sampling.shapes(n)):
-        windows = Windows(sampling, shape)
+        windows = Windows(sampling, (shape,))
         if costs.batch + cost_of(windows, costs) < slides(shape).cost:
             batches += windows.split(windows.members / LISTED_MEMBERS)
             continue

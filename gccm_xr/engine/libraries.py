@@ -129,29 +129,30 @@ Sampling = RandomSampling | WindowSampling | RunSampling
 
 @dataclass(frozen=True)
 class Windows:
-    """Windows or runs of one size, with the members of each listed."""
+    """Windows or runs, with the members of each listed."""
 
     sampling: WindowSampling | RunSampling
-    shape: Shape
+    shapes: tuple[Shape, ...]
 
     def __len__(self) -> int:
-        return self.shape[0].number * self.shape[1].number
+        return sum(down.number * across.number for down, across in self.shapes)
 
     @property
     def members(self) -> int:
-        return len(self) * self.shape[0].length * self.shape[1].length
+        return sum(math.prod(side.number * side.length for side in shape) for shape in self.shapes)
 
     def split(self, parts: float) -> Iterator["Windows"]:
-        """At least so many batches, or one for each window."""
-        shapes = split_shape(self.shape, max(1, int(len(self) / max(parts, 1))))
-        return (Windows(self.sampling, shape) for shape in shapes)
+        """Batches of one size each: at least so many, or one for each window."""
+        most = max(1, int(len(self) / max(parts, 1)))
+        for shape in self.shapes:
+            yield from (Windows(self.sampling, (part,)) for part in split_shape(shape, most))
 
     def within(self, library: Library) -> Members:
-        cells, (down, across) = self.sampling.cells(library.ids), self.shape
-        parts = []
-        for top, left in itertools.product(down.starts, across.starts):
-            inside = cells[left : left + across.length, top : top + down.length]
-            parts.append(inside[inside < len(library.ids)])
+        cells, parts = self.sampling.cells(library.ids), []
+        for down, across in self.shapes:
+            for top, left in itertools.product(down.starts, across.starts):
+                inside = cells[left : left + across.length, top : top + down.length]
+                parts.append(inside[inside < len(library.ids)])
         return Members.of(parts)
 
 

@@ -173,16 +173,14 @@ class Plan:
     def _in_memory(self, sampling: Sampling) -> Iterator[Piece]:
         search, n, costs = self._search, self._n, self._costs
         if isinstance(sampling, RandomSampling) or search.rule.thetas:
-            return self._scoring(list(batches.listed(sampling, n, costs)), False)
+            return self._scoring(batches.listed(sampling, n, costs), False)
         cut = batches.sliding(sampling, n, search.n_pred, search.rule.k, search.lags, costs)
-        ends = np.cumsum([len(batch) for batch in cut], dtype=int)
-        rows = [np.arange(end - len(batch), end) for batch, end in zip(cut, ends, strict=True)]
-        return self._scoring(list(zip(cut, rows, strict=True)), False)
+        return self._scoring(list(batches.numbered(cut)), False)
 
     def _gathered(self, sampling: RandomSampling) -> Iterator[Piece]:
         """Gathering costs a task for every tile, so these batches are as large as can be."""
         most, costs = self._most_gathered, self._costs._replace(batch=math.inf)
-        return self._scoring(list(batches.listed(sampling, self._n, costs, most, most)), True)
+        return self._scoring(batches.listed(sampling, self._n, costs, most, most), True)
 
     def _streamed(self, groups: list[Draws]) -> Iterator[Piece]:
         search = self._search

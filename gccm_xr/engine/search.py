@@ -68,7 +68,7 @@ class Rule:
         walk = min(100 * zone.steps**2, 2 * len(zone.neighbours))
         if not self.thetas and not self.scans(n):
             return Costs(n_pred * walk, n_pred * each, 0, 100)
-        table, member = n * lags * 0.1, 0.1
+        table, member = n * (0.6 + lags * 0.1), 0.1
         if self.thetas:
             fit = len(self.thetas) * (lags + 1) * (lags + causes) / 16
             each, member = each + fit * self.k, member + fit * (not self.k)
