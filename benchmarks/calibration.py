@@ -58,6 +58,12 @@ def like(layer: xr.DataArray, maker: Maker) -> Maker:
     return lambda rng: layer.copy(data=np.where(layer.notnull(), maker(rng), np.nan))
 
 
+def stripes(rng: np.random.Generator) -> xr.DataArray:
+    """A function of latitude alone."""
+    layer = field("gau3")(rng)
+    return layer.copy(data=np.broadcast_to(layer.values[:, :1], SIDE))
+
+
 def simulated_scenarios() -> Iterator[tuple[str, Unrelated]]:
     alike = {
         "White noise": "white",
@@ -81,6 +87,9 @@ def simulated_scenarios() -> Iterator[tuple[str, Unrelated]]:
         yield name, Unrelated(field(kind), field(kind))
     yield "Unequal smoothness, 2 and 24", Unrelated(field("exp2"), field("exp24"))
     yield "Unequal smoothness, white and Gaussian", Unrelated(field("white"), field("gau6"))
+    yield "Stripes, against any field", Unrelated(stripes, any_field(SIDE))
+    scattered = on_points(2000, "exp8", np.random.default_rng(0))
+    yield "2,000 points, in part with equal values", Unrelated(scattered, scattered)
     for side in 128, 1024:
         yield f"{side} x {side}", Unrelated(any_field((side, side)), any_field((side, side)))
 
@@ -291,6 +300,7 @@ def direct_scenarios() -> Iterator[tuple[str, Callable[..., xr.Dataset]]]:
     yield "Indirect only: other chains", partial(chain, links=OTHER_LINKS, direct=False)
     yield "Indirect only: common driver", partial(driven, direct=False)
     yield "Indirect only: common driver, lognormal", partial(driven, direct=False, skewed=True)
+    yield "Direct too: monotone chain", partial(chain, links=["tanh"], direct=True)
     yield "Direct too: chain", partial(chain, links=["tanh", *OTHER_LINKS], direct=True)
     yield "Direct too: common driver", partial(driven, direct=True)
 
@@ -321,7 +331,7 @@ def main() -> None:
     parser.add_argument("--small", action="store_true", help="measure small maps instead")
     args = parser.parse_args()
     if args.small:
-        sizes = {f"{side} x {side}": (side, False) for side in (8, 9, 10, 12, 14, 16, 20, 24, 32)}
+        sizes = {f"{side} x {side}": (side, False) for side in (8, 10, 16, 20)}
         sizes |= {f"{n} points": (n, True) for n in (100, 200)}
         chosen = [name for name in sizes if any(word in name for word in args.only)]
         return print(table({n: small_maps(*sizes[n], args.pairs, args.seed) for n in chosen}))

@@ -92,10 +92,7 @@ class LinkTest:
         if not self._space.located:
             return "the table has no coordinates, which surrogates need"
         if pair.census.n < FEWEST_UNITS:
-            return (
-                f"map too small: {pair.census.n} valid units, and the test holds its error rate "
-                f"from {FEWEST_UNITS}"
-            )
+            return f"map too small: {pair.census.n} valid units, and the test needs {FEWEST_UNITS}"
         return ""
 
     def _sample(self, atlas: Atlas, pair: Domain, reading: Reading) -> Delayed:

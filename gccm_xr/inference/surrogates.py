@@ -49,7 +49,7 @@ class Surrogates:
         self._model, fitted = variogram.fit(gamma)
         for _ in range(_CALIBRATIONS):
             pilot = variogram.of(self.draw(_PILOTS, rng, _PILOT_FREQUENCIES))
-            self._model, fitted = variogram.fit(fitted * gamma / pilot.clip(1e-9 * pilot.max()))
+            self._model, fitted = variogram.fit(fitted * gamma / pilot)
 
     def draw(
         self, count: int, rng: np.random.Generator, frequencies: int = _FREQUENCIES

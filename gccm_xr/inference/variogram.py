@@ -7,7 +7,8 @@ import numpy as np
 from gccm_xr.kernels.semivariance import semivariances
 
 _PAIRS, _PAIRS_PER_UNIT = 200_000, 30
-_FEWEST_IN_CLASS = 100
+_FEWEST_IN_CLASS, _FEWEST_DISTINCT = 100, 16
+_FLATTEST = 30  # how far below its octave's typical semivariance a direction may lie
 _ANGLES = 12
 _STRETCH = 3.0
 _MODELLED_PAIRS = 48  # of each class, for the kernels' mean semivariances
@@ -55,13 +56,23 @@ class Variogram:
         # Rounding puts a raster's own steps and diagonals in the middle of their classes.
         octave = np.rint(2 * np.log2(np.hypot(*lags.T) / spacing)).clip(-2).astype(int) + 2
         sector = np.rint(np.arctan2(*lags.T[::-1]) * _ANGLES / np.pi).astype(int) % _ANGLES
-        classes = (octave * _ANGLES + sector).astype(np.int16)
+        classes = (octave * (_ANGLES + 1) + sector).astype(np.int16)
         sizes = np.bincount(classes)
-        fewest = min(_FEWEST_IN_CLASS, np.median(sizes[sizes > 0]))
-        order = np.argsort(classes, kind="stable")
-        order = order[sizes[classes[order]] >= fewest]
+        common = sizes[classes] >= min(_FEWEST_IN_CLASS, np.median(sizes[sizes > 0]))
+        # Among scattered points, a class may be a few pairs drawn again and again, and then comes
+        # out near 0 by chance. Such classes are pooled over directions, and dropped if still thin.
+        firsts = np.unique(np.sort(pairs) @ [len(xy), 1], return_index=True)[1]
+
+        def thin(fewest: int) -> np.ndarray:
+            return np.bincount(classes[firsts], minlength=classes.max() + 1)[classes] < fewest
+
+        classes += thin(_FEWEST_DISTINCT) * common * (_ANGLES - sector).astype(np.int16)
+        kept = np.flatnonzero(common & ~thin(_FEWEST_DISTINCT))
+        order = kept[np.argsort(classes[kept], kind="stable")]
         self._pairs, lags = pairs[order], lags[order]
-        self._bounds = np.cumsum([0, *sizes[sizes >= fewest]])
+        labels, starts = np.unique(classes[order], return_index=True)
+        self._bounds, self._octaves = np.r_[starts, len(order)], labels // (_ANGLES + 1)
+        self._squared_lags = np.add.reduceat((lags**2).sum(axis=1), starts) / np.diff(self._bounds)
 
         self._shapes = _shapes(spacing, extent)
         some = self._bounds[:-1, None] + np.arange(_MODELLED_PAIRS) % np.diff(self._bounds)[:, None]
@@ -73,14 +84,22 @@ class Variogram:
 
     def of(self, maps: np.ndarray) -> np.ndarray:
         """The semivariance of each class, averaged over the columns of (unit, map)."""
-        return semivariances(np.ascontiguousarray(maps), self._pairs, self._bounds)
+        gamma = semivariances(np.ascontiguousarray(maps), self._pairs, self._bounds)
+        # A fit in relative terms would collapse onto a class near 0, as stripes and ties give. No
+        # variogram falls faster than the square of the lag, so raise any far below that.
+        floor = np.full(len(gamma), 1e-9 * gamma.max())
+        for octave in np.unique(self._octaves):
+            level, lag = (
+                np.median(v[self._octaves == octave]) for v in (gamma, self._squared_lags)
+            )
+            floor = np.maximum(floor, level * np.minimum(1, self._squared_lags / lag) / _FLATTEST)
+        return np.maximum(gamma, floor)
 
     def fit(self, gamma: np.ndarray) -> tuple[Model, np.ndarray]:
         """The model nearest to these semivariances in relative terms, and its own."""
         from scipy.optimize import nnls
 
-        floored = np.maximum(gamma, 1e-9 * gamma.max())
-        design = self._design / floored[:, None]
+        design = self._design / np.maximum(gamma, 1e-9 * gamma.max())[:, None]
         weights = nnls(design, np.ones(len(gamma)), maxiter=100 * design.shape[1])[0]
         active = weights[1:] > 1e-12 * weights.max()
         return Model(weights[0], weights[1:][active], self._shapes[active]), self._design @ weights

@@ -48,3 +48,18 @@ def test_blocks_are_compact_and_equal():
     blocks = map_blocks(PLACES)
     assert sorted(np.concatenate(blocks)) == list(range(48 * 48))
     assert {(len(b), np.ptp(PLACES[0][b]), np.ptp(PLACES[1][b])) for b in blocks} == {(64, 7, 7)}
+
+
+@pytest.mark.parametrize("layout", ["stripes", "twin points"])
+def test_a_class_of_pairs_without_variation_does_not_collapse_the_surrogates(layout):
+    rng = np.random.default_rng(0)
+    if layout == "stripes":
+        places, values = PLACES, np.sin(PLACES[1] / 3) + PLACES[1] / 20
+    else:
+        xy = np.repeat(rng.random((2, 150)) * 47, 2, axis=1)
+        values = simulate.field(SHAPE).values[tuple(xy.astype(int))] + xy[0] / 20
+        xy[0, :100:2] += 0.4
+        places = list(xy + rng.random(300) * 0.01)
+    drawn = Surrogates(Scores(values, places), Terrain(places, rng), rng).draw(50, rng)
+    assert drawn.std(axis=1).mean() > 0.4
+    assert abs(np.corrcoef(drawn.T)[0, 1:].mean()) < 0.2
