@@ -90,15 +90,19 @@ def simulated_scenarios() -> Iterator[tuple[str, Unrelated]]:
     yield "Stripes, against any field", Unrelated(stripes, any_field(SIDE))
     scattered = on_points(2000, "exp8", np.random.default_rng(0))
     yield "2,000 points, in part with equal values", Unrelated(scattered, scattered)
+    repeated = on_points(300, "exp8", np.random.default_rng(0), repeats=4)
+    yield "300 sites, each sampled four times", Unrelated(repeated, repeated)
     for side in 128, 1024:
         yield f"{side} x {side}", Unrelated(any_field((side, side)), any_field((side, side)))
 
 
-def on_points(n: int, kind: str, rng: np.random.Generator) -> Maker:
+def on_points(n: int, kind: str, rng: np.random.Generator, repeats: int = 1) -> Maker:
     """A field, seen at the same scattered points each time."""
-    xy = rng.random((2, n)) * 32
-    coords = {"x": ("unit", xy[0]), "y": ("unit", xy[1])}
+    xy = np.repeat(rng.random((2, n)) * 32, repeats, axis=1)
     column, row = xy.astype(int)
+    if repeats > 1:
+        xy += rng.random(xy.shape) * rng.choice([0.01, 0.4], xy.shape)
+    coords = {"x": ("unit", xy[0]), "y": ("unit", xy[1])}
     return lambda rng: xr.DataArray(field(kind, (32, 32))(rng).values[row, column], coords, "unit")
 
 

@@ -9,6 +9,7 @@ from gccm_xr.kernels.semivariance import semivariances
 _PAIRS, _PAIRS_PER_UNIT = 200_000, 30
 _FEWEST_IN_CLASS, _FEWEST_DISTINCT = 100, 16
 _FLATTEST = 30  # how far below its octave's typical semivariance a direction may lie
+_GROSS_MISFIT, _REFITS = 4, 3
 _ANGLES = 12
 _STRETCH = 3.0
 _MODELLED_PAIRS = 48  # of each class, for the kernels' mean semivariances
@@ -99,7 +100,17 @@ class Variogram:
         """The model nearest to these semivariances in relative terms, and its own."""
         from scipy.optimize import nnls
 
-        design = self._design / np.maximum(gamma, 1e-9 * gamma.max())[:, None]
-        weights = nnls(design, np.ones(len(gamma)), maxiter=100 * design.shape[1])[0]
+        def solved(scale: np.ndarray) -> np.ndarray:
+            design = self._design / scale[:, None]
+            return nnls(design, gamma / scale, maxiter=100 * design.shape[1])[0]
+
+        gamma = np.maximum(gamma, 1e-9 * gamma.max())
+        weights = solved(gamma)
+        if (gamma > _GROSS_MISFIT * (self._design @ weights)).any():
+            # Low classes, as from repeated sites, have dragged the model under the others. Judged
+            # against the model where that is higher, they count no more than any other.
+            weights = solved(np.maximum(gamma, np.median(gamma)))
+            for _ in range(_REFITS):
+                weights = solved(np.maximum(gamma, self._design @ weights))
         active = weights[1:] > 1e-12 * weights.max()
         return Model(weights[0], weights[1:][active], self._shapes[active]), self._design @ weights
