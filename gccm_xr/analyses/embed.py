@@ -41,8 +41,8 @@ def embed(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) -> xr.Data
         # Sharing the source's chunks would hold all of them until the fit ends.
         profiles = apart([study.atlas.profile(layer) for layer in layers])
         trends = [task(_trend, p, name=name, attrs=array.attrs, detrend=detrend) for p in profiles]
-    maps = zip(map(study.atlas.array, layers), trends, strict=True)
-    stacked = da.stack([space.restore(space.embed(one, embedding, trend)) for one, trend in maps])
+    atlas, maps = study.atlas.with_halo(embedding.reach), zip(layers, trends, strict=True)
+    stacked = da.stack([space.restore(atlas.embed(one, embedding, trend)) for one, trend in maps])
     data = stacked.reshape(*study.extra.values(), *stacked.shape[1:])
     coords: dict[Hashable, Any] = {"ring": ("lag", embedding.lag_orders)}
     coords["lag"] = np.arange(data.shape[-1]) if embedding.stack else embedding.orders

@@ -79,7 +79,9 @@ class PartialCrossMapping(CrossMapping):
                 task(_residual_maps, units, self._tile, shape=shape), shape, float
             )
             for layer, whole in zip(domain.layers, maps, strict=True):
-                sources[layer.name] = whole.rechunk(atlas.array(layers[0]).chunks)
+                sources[layer.name] = whole.rechunk(
+                    atlas.sources[layers[0].name].chunks[-whole.ndim :]
+                )
         return Atlas(space, sources, atlas.halo)
 
     def more_pieces(

@@ -90,8 +90,10 @@ def read_units(
     return Units(ranks, tile.units(cells), states, values)
 
 
-def _pad(tile: Tile, chunk: np.ndarray, *, halo: int) -> np.ndarray:
-    return tile.pad(chunk.reshape(chunk.shape[-tile.ndim :]), halo)
+def _all_states(
+    tile: Tile, block: np.ndarray, transform: Transform, *, embedding: Embedding
+) -> np.ndarray:
+    return tile.states(block, np.arange(tile.size), embedding, transform)
 
 
 def _sample_ranks(n: int, size: int, seed: int, stream: int) -> np.ndarray:
@@ -136,17 +138,12 @@ class Atlas:
     def with_halo(self, halo: int) -> "Atlas":
         return Atlas(self.space, self.sources, halo)
 
-    def array(self, layer: Layer) -> da.Array:
-        source = self.sources[layer.name]
-        return source[layer.at] if layer.at else source
-
     def _blocks_of(self, layer: Layer) -> list[Delayed]:
         # Slices share one graph, so that a chunk that spans them is read once.
         if layer.name not in self._chunks:
-            self._chunks[layer.name] = self.space.chunks(self.sources[layer.name], self.halo)
+            self._chunks[layer.name] = self.sources[layer.name].to_delayed()
         if layer not in self._blocks:
-            chunks = zip(self.space.tiles, self._chunks[layer.name][layer.at], strict=True)
-            self._blocks[layer] = [task(_pad, *pair, halo=self.halo) for pair in chunks]
+            self._blocks[layer] = self.space.blocks(self._chunks[layer.name][layer.at], self.halo)
         return self._blocks[layer]
 
     def blocks(self, layers: Sequence[Layer]) -> list[list[Delayed]]:
@@ -163,6 +160,12 @@ class Atlas:
                 blocks = zip(tiles, self._blocks_of(layer), strict=True)
                 self._masks[layer] = [task(_mask_from_block, *b, name=layer.name) for b in blocks]
         return self._masks[layer]
+
+    def embed(self, layer: Layer, embedding: Embedding, transform: Transform | Delayed) -> da.Array:
+        """The states of every cell, in canonical order."""
+        blocks = zip(self.space.tiles, self._blocks_of(layer), strict=True)
+        parts = [task(_all_states, *pair, transform, embedding=embedding) for pair in blocks]
+        return self.space.join(parts, len(embedding.lag_orders))
 
     def profile(self, layer: Layer) -> Delayed:
         blocks = zip(self.space.tiles, self.blocks([layer]), strict=True)

@@ -3,7 +3,6 @@
 import hashlib
 import uuid
 from collections.abc import Hashable, Sequence
-from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -24,19 +23,14 @@ _WALK_STEPS = 30_000_000
 class GraphTile:
     """A table is one tile."""
 
-    ndim = 1
-
     def __init__(self, adjacency: sparse.csr_array, covariates: Sequence[np.ndarray]) -> None:
         self.size = adjacency.shape[0]
         self.starts = adjacency.indptr.astype(np.int64)
         self.edges = adjacency.indices.astype(np.int64)
         self._covariates = covariates
 
-    def pad(self, chunk: np.ndarray, halo: int) -> np.ndarray:
-        return as_block(chunk)
-
     def block(self, values: np.ndarray, halo: int) -> np.ndarray:
-        return values
+        return as_block(values.ravel())
 
     def values(self, block: np.ndarray) -> np.ndarray:
         return block
@@ -97,15 +91,11 @@ class Graph:
         data = array.variable.transpose(..., *self.dims).data
         return data.rechunk((*[1] * (data.ndim - 1), -1))
 
-    def chunks(self, array: da.Array, halo: int) -> np.ndarray:
-        return array.to_delayed()
+    def blocks(self, chunks: np.ndarray, halo: int) -> list[Delayed]:
+        return [delayed(GraphTile.block)(*self.tiles, *chunks, halo)]
 
-    def embed(
-        self, layer: da.Array, embedding: Embedding, transform: Transform | Delayed
-    ) -> da.Array:
-        states = delayed(partial(GraphTile.states, cells=self._all, embedding=embedding))
-        embedded = states(*self.tiles, delayed(as_block)(*layer.to_delayed()), transform=transform)
-        return da.from_delayed(embedded, (*self.shape, embedding.E), float)
+    def join(self, parts: list[Delayed], lags: int) -> da.Array:
+        return da.from_delayed(parts[0], (*self.shape, lags), float)
 
     def restore(self, array: Any) -> Any:
         return array

@@ -3,13 +3,12 @@
 import itertools
 import math
 from collections.abc import Hashable, Sequence
-from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 
 from gccm_xr.kernels.exclusion import Zone
 from gccm_xr.kernels.rings import offset_means
@@ -22,20 +21,28 @@ TILE_SIDE = 1024
 MAX_RING = 500  # a halo must fit in the next tile, which has at least half a side
 
 
-class GridTile:
-    ndim = 2
+Rim = tuple[np.ndarray, np.ndarray]  # a chunk's outer rows, and its outer columns
 
+
+class GridTile:
     def __init__(self, top: int, left: int, rows: int, columns: int, width: int) -> None:
         self.top, self.left, self.rows, self.columns, self.width = top, left, rows, columns, width
         self.size = rows * columns
 
-    def pad(self, chunk: np.ndarray, halo: int) -> np.ndarray:
-        """Complete with NaN the halo of a chunk that has one only towards other tiles."""
-        before = [halo if start == 0 else 0 for start in (self.top, self.left)]
-        return as_block(chunk, before, (self.rows + 2 * halo, self.columns + 2 * halo))
+    def pad(self, chunk: np.ndarray, halo: int, rims: Sequence[Sequence[Rim | None]]) -> np.ndarray:
+        """A block from a chunk and the rims of the 3 x 3 tiles round it, where the map has them."""
+        block = as_block(chunk.reshape(self.rows, self.columns), halo)
+        into = slice(halo), slice(halo, -halo), slice(-halo, None)
+        nearest = slice(-halo, None), slice(None), slice(halo)
+        for i, row in enumerate(rims):
+            for j, rim in enumerate(row):
+                if rim is not None:
+                    strip = rim[i == 1][nearest[i], nearest[j]]
+                    block[into[i], into[j]] = as_block(strip)
+        return block
 
     def block(self, values: np.ndarray, halo: int) -> np.ndarray:
-        return self.pad(values.reshape(self.rows, self.columns), halo)
+        return self.pad(values, halo, ())
 
     def _halo(self, block: np.ndarray) -> int:
         return (len(block) - self.rows) // 2
@@ -88,18 +95,9 @@ def _cut(length: int) -> tuple[int, ...]:
     return tuple(length // parts + (part < length % parts) for part in range(parts))
 
 
-def _embed_chunk(
-    chunk: np.ndarray,
-    transform: Transform,
-    *,
-    tiles: np.ndarray,
-    embedding: Embedding,
-    block_id: tuple[int, ...],
-) -> np.ndarray:
-    tile = tiles[block_id[:2]]
-    cells = np.arange(tile.size)
-    states = tile.states(tile.pad(chunk, embedding.reach), cells, embedding, transform)
-    return states.reshape(tile.rows, tile.columns, -1)
+def _rim(chunk: np.ndarray, halo: int) -> Rim:
+    chunk = chunk.reshape(chunk.shape[-2:])
+    return np.r_[chunk[:halo], chunk[-halo:]], np.c_[chunk[:, :halo], chunk[:, -halo:]]
 
 
 class Grid:
@@ -140,26 +138,27 @@ class Grid:
             (*[1] * (data.ndim - 2), *self._chunks), method="tasks"
         )
 
-    def _overlap(self, array: da.Array, halo: int) -> da.Array:
-        depth = {axis: halo * (array.numblocks[axis] > 1) for axis in range(array.ndim)[-2:]}
-        if not any(depth.values()):
-            return array
-        return da.overlap.overlap(array, depth, "none", allow_rechunk=False)
+    def blocks(self, chunks: np.ndarray, halo: int) -> list[Delayed]:
+        # One small task a tile hands on its edges, where `map_overlap` would add nine.
+        rims = np.full(np.add(chunks.shape, 2), None)
+        for row, column in np.ndindex(chunks.shape) if halo and chunks.size > 1 else ():
+            rims[row + 1, column + 1] = delayed(_rim)(chunks[row, column], halo)
+        blocks = []
+        for tile, (row, column) in zip(self.tiles, np.ndindex(chunks.shape), strict=True):
+            around = rims[row : row + 3, column : column + 3].tolist()
+            around[1][1] = None
+            blocks.append(delayed(tile.pad)(chunks[row, column], halo, around))
+        return blocks
 
-    def chunks(self, array: da.Array, halo: int) -> np.ndarray:
-        return self._overlap(array, halo).to_delayed().reshape(*array.shape[:-2], -1)
-
-    def embed(
-        self, layer: da.Array, embedding: Embedding, transform: Transform | Delayed
-    ) -> da.Array:
-        tiles = np.array(self.tiles).reshape(layer.numblocks)
-        return self._overlap(layer, embedding.reach).map_blocks(
-            partial(_embed_chunk, tiles=tiles, embedding=embedding),
-            transform,
-            chunks=(*self._chunks, len(embedding.lag_orders)),
-            new_axis=2,
-            meta=np.empty((0, 0, 0)),
-        )
+    def join(self, parts: list[Delayed], lags: int) -> da.Array:
+        shapes = ((tile.rows, tile.columns, lags) for tile in self.tiles)
+        arrays = [
+            da.from_delayed(delayed(np.reshape)(part, shape), shape, float)
+            for part, shape in zip(parts, shapes, strict=True)
+        ]
+        across = len(self._chunks[1])
+        rows = (arrays[start : start + across] for start in range(0, len(arrays), across))
+        return da.concatenate([da.concatenate(row, axis=1) for row in rows])
 
     def _canonical(self, axis: int) -> np.ndarray:
         """The canonical place of each of the user's rows or columns."""

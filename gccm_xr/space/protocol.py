@@ -25,10 +25,6 @@ class Tile(Protocol):
     """
 
     size: int
-    ndim: int
-
-    def pad(self, chunk: np.ndarray, halo: int) -> np.ndarray:
-        """A block from one of `Space.chunks`."""
 
     def block(self, values: np.ndarray, halo: int) -> np.ndarray:
         """A block from values by cell. Only the tile of a whole map can make one."""
@@ -69,13 +65,11 @@ class Space(Protocol):
     def arrange(self, array: xr.DataArray) -> da.Array:
         """A lazy variable with `dims` last, in canonical order, one chunk a tile and slice."""
 
-    def chunks(self, array: da.Array, halo: int) -> np.ndarray:
-        """An arranged variable as Delayed chunks by (*slice, tile), with what halo the map has."""
+    def blocks(self, chunks: np.ndarray, halo: int) -> list[Delayed]:
+        """A block for each tile, from the Delayed chunks of one slice of an arranged variable."""
 
-    def embed(
-        self, layer: da.Array, embedding: Embedding, transform: Transform | Delayed
-    ) -> da.Array:
-        """The states of one slice of an arranged variable, with a last axis for the lag."""
+    def join(self, parts: list[Delayed], lags: int) -> da.Array:
+        """Each tile's (cell, lag) as one lazy map with a last axis for the lag."""
 
     def restore(self, array: Any) -> Any:
         """Undo the canonical order on the leading axes of a NumPy or Dask array."""
@@ -119,12 +113,11 @@ def lazy(array: xr.DataArray, chunks: dict[Hashable, Any]) -> xr.DataArray:
     return array.copy(deep=False, data=variable.data)
 
 
-def as_block(values: np.ndarray, before: Any = 0, shape: Any = None) -> np.ndarray:
+def as_block(values: np.ndarray, margin: int = 0) -> np.ndarray:
     """A copy in floats that lose nothing, with NaN for infinities and in any margin round it."""
     exact = np.result_type(values.dtype, np.float32)
-    block = np.full(values.shape if shape is None else shape, np.nan, exact)
-    starts = np.broadcast_to(before, values.ndim)
-    inside = tuple(slice(at, at + size) for at, size in zip(starts, values.shape, strict=True))
+    block = np.full(np.add(values.shape, 2 * margin), np.nan, exact)
+    inside = tuple(slice(margin, margin + size) for size in values.shape)
     np.copyto(block[inside], values, where=np.isfinite(values))
     return block
 
