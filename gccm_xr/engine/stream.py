@@ -31,7 +31,7 @@ def merge(parts: list[Nearest]) -> Nearest:
     order = np.argsort(ids, kind="stable")
     positions = np.empty_like(order)
     positions[order] = np.arange(len(order))
-    keys = lanes.empty(*parts[0].keys.shape[:-1], dtype=np.int64)
+    keys = lanes.empty(*parts[0].keys.shape[:-1])
     bounds = np.cumsum([len(part.ids) for part in parts[:-1]], dtype=int)
     merge_keys([part.keys for part in parts], np.split(positions, bounds), keys)
     return _pruned(keys, ids[order], np.concatenate([part.values for part in parts])[order])

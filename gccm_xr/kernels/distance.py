@@ -1,8 +1,9 @@
 """The distance between states, and the keys by which every search orders candidates.
 
-A key is one integer: the squared distance, rounded to 32 bits, above the candidate's position in
-a pool that is in unit order. Comparing keys therefore orders by (distance, unit), and distances
-that differ only by floating-point noise tie, whatever the data's scale or offset.
+A key's bits are the squared distance, rounded to 32 bits, above the candidate's position in a pool
+that is in unit order. Comparing keys therefore orders by (distance, unit), and distances that
+differ only by floating-point noise tie, whatever the data's scale or offset. Keys are held as
+positive floats, which order as their bits do: most processors have no minimum of 64-bit integers.
 """
 
 from typing import NamedTuple
@@ -11,14 +12,30 @@ import numpy as np
 
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline
-from gccm_xr.kernels.lanes import Vector, element, load, maximum, minimum, splat, store, where
+from gccm_xr.kernels.lanes import (
+    LANES,
+    Vector,
+    element,
+    greater,
+    lesser,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
 
 POSITION_BITS = 24
 POSITION_MASK = (1 << POSITION_BITS) - 1
-NO_CANDIDATE = np.iinfo(np.int64).max
+NO_CANDIDATE = np.inf  # its position is 0
 _DROPPED_BITS = 20
 # States are scaled to a range of about 1, so a distance under 2**-46 is noise and counts as 0.
-_ZERO_BITS = int(np.float64(2.0**-92).view(np.int64))
+_ZERO, _FARTHEST = 2.0**-92, 2.0**35
+_SHIFT = POSITION_BITS - _DROPPED_BITS
+# Keys start at the smallest normal float, since a process may have chosen to flush smaller ones.
+_OFFSET = (1 << 52 - _SHIFT) - int(np.float64(_ZERO).view(np.int64))
+LAST_ZERO_KEY = np.int64(1 << 52 | POSITION_MASK).view(np.float64)
 
 
 class Metric(NamedTuple):
@@ -29,6 +46,24 @@ class Metric(NamedTuple):
     @property
     def lags(self) -> int:
         return int(self.rings[-1])
+
+
+@inline
+def _term(
+    queries: np.ndarray,
+    packet: int,
+    rows: np.ndarray,
+    row: int,
+    box: bool,
+    lag: int,
+    manhattan: bool,
+) -> Vector:
+    lags = queries.shape[1]
+    query, other = load(queries, packet * lags + lag), splat(element(rows, row * lags + lag))
+    if box:
+        other = minimum(maximum(query, other), element(rows, (row + 1) * lags + lag))
+    gap = query - other
+    return lanes.absolute(gap) if manhattan else gap * gap
 
 
 @inline
@@ -44,17 +79,17 @@ def _ring(
     average: bool,
 ) -> Vector:
     """The sum or mean of the differences in some lags; NaN where none is shared."""
-    lags = queries.shape[1]
+    total = _term(queries, packet, rows, row, box, start, manhattan)
+    for lag in range(start + 1, stop):
+        total = total + _term(queries, packet, rows, row, box, lag, manhattan)
+    if lanes.count(total == total) == LANES:  # nothing is missing, so nothing needs counting
+        return total * (1 / (stop - start) if average else 1.0)
     total, shared = splat(0.0), splat(0.0)
     for lag in range(start, stop):
-        query, other = load(queries, packet * lags + lag), splat(element(rows, row * lags + lag))
-        if box:
-            other = minimum(maximum(query, other), element(rows, (row + 1) * lags + lag))
-        gap = query - other
-        term = lanes.absolute(gap) if manhattan else gap * gap
+        term = _term(queries, packet, rows, row, box, lag, manhattan)
         total = total + maximum(term, 0.0)
-        shared = where(term == term, shared + 1.0, shared)
-    return total / (shared if average else minimum(shared, 1.0))
+        shared = shared + where(term == term, 1.0, 0.0)
+    return total * (1.0 / (shared if average else minimum(shared, 1.0)))
 
 
 @inline
@@ -94,38 +129,48 @@ def key_of(
 ) -> Vector:
     """The key of a state, or a bound below every key in a box whose first position is given."""
     squared = _squared(queries, packet, rows, row, box, metric)
-    bits = lanes.view_ints(squared) + ((1 << _DROPPED_BITS - 1) - _ZERO_BITS)
-    key = maximum(bits, 0) >> _DROPPED_BITS << POSITION_BITS | position
-    return where(squared == squared, key, NO_CANDIDATE)
+    bits = lanes.view_ints(maximum(squared, _ZERO)) + (_OFFSET + (1 << _DROPPED_BITS - 1))
+    key = lanes.view_floats(bits << _SHIFT & ~POSITION_MASK | position)
+    return where(squared < _FARTHEST, key, NO_CANDIDATE)
 
 
-def squared_bits(key: Vector) -> Vector:
-    return (key >> POSITION_BITS << _DROPPED_BITS) + _ZERO_BITS
+def _squared_bits(bits: Vector) -> Vector:
+    return ((bits & ~POSITION_MASK) >> _SHIFT) - _OFFSET
 
 
-_squared_bits = inline(squared_bits)
+_squared_bits_in_kernel = inline(_squared_bits)
 
 
 @inline
-def squared_distance_of(key: Vector) -> Vector:
-    return lanes.view_floats(_squared_bits(key))
+def distance_of(key: Vector) -> Vector:
+    return lanes.sqrt(lanes.view_floats(_squared_bits_in_kernel(lanes.view_ints(key))))
 
 
 def decoded(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions and distances in an array of keys; 0 and NaN where there is no candidate."""
-    found = keys != NO_CANDIDATE
-    distances = np.sqrt(squared_bits(keys).view(np.float64)) * (keys > POSITION_MASK)
-    return (keys & POSITION_MASK) * found, np.where(found, distances, np.nan)
+    bits = keys.view(np.int64)
+    distances = np.sqrt(_squared_bits(bits).view(np.float64)) * (keys > LAST_ZERO_KEY)
+    return bits & POSITION_MASK, np.where(keys < NO_CANDIDATE, distances, np.nan)
+
+
+@inline
+def named_by(keys: np.ndarray, row: int, values: np.ndarray, column: int) -> Vector:
+    """One column of (position, column), at the positions of a row of keys."""
+    found = splat(0.0)
+    for lane in range(LANES):
+        position = lanes.element_bits(keys, row * LANES + lane) & POSITION_MASK
+        found = lanes.with_lane(found, lane, element(values, position * values.shape[1] + column))
+    return found
 
 
 @inline
 def insert(nearest: np.ndarray, start: int, k: int, key: Vector) -> Vector:
     """Put a key into the sorted list of k at row `start`; return the list's new last key."""
-    below = splat(0)
+    below = splat(0.0)
     kept = key
     for row in range(start, start + k):
         held = load(nearest, row)
-        kept = minimum(held, maximum(below, key))
+        kept = lesser(held, greater(below, key))
         store(nearest, row, kept)
         below = held
     return kept
@@ -145,12 +190,12 @@ def absorb(
         c = load(source, at + done + 2) if done + 2 < count else none
         d = load(source, at + done + 3) if done + 3 < count else none
         # The i-th of a merge is the least max(held[i - j], new[j - 1]) over j.
-        back1, back2, back3, back4 = splat(0), none, none, none
+        back1, back2, back3, back4 = splat(0.0), none, none, none
         for row in range(start + done, stop):
             held = load(nearest, row)
-            near = minimum(maximum(back1, a), maximum(back2, b))
-            far = minimum(maximum(back3, c), maximum(back4, d))
-            store(nearest, row, minimum(held, minimum(near, far)))
+            near = lesser(greater(back1, a), greater(back2, b))
+            far = lesser(greater(back3, c), greater(back4, d))
+            store(nearest, row, lesser(held, lesser(near, far)))
             back1, back2, back3, back4 = held, back1, back2, back3
     return True
 

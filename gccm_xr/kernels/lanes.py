@@ -80,9 +80,10 @@ def _widen(context: Any, builder: Any, value: Any, kind: Any, to: _VectorType) -
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)(None))
 
 
-def _llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+def _llvm(builder: Any, name: str, result: Any, *operands: Any, flags: Any = ()) -> Any:
     signature = ir.FunctionType(result, [operand.type for operand in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, operands, fastmath=flags)
 
 
 def _define(function: Any, emit: Callable[..., Any], result: _VectorType | None = None) -> None:
@@ -125,9 +126,23 @@ def _choice(symbol: str) -> Callable[..., Any]:
     return lambda builder, floats, a, b: builder.select(compare(builder, floats, a, b), a, b)
 
 
+def _of_numbers(name: str) -> Callable[..., Any]:
+    return lambda builder, floats, a, b: _llvm(builder, name, a.type, a, b, flags=("nnan", "nsz"))
+
+
 def minimum(a: Vector, b: Vector) -> Vector:
     """The smaller of each lane, or `b` where either is NaN."""
     raise TypeError("minimum runs only inside a kernel")
+
+
+def lesser(a: Vector, b: Vector) -> Vector:
+    """`minimum` of floats that are not NaN. LLVM never turns it into a slow masked store."""
+    raise TypeError("lesser runs only inside a kernel")
+
+
+def greater(a: Vector, b: Vector) -> Vector:
+    """`maximum` of floats that are not NaN."""
+    raise TypeError("greater runs only inside a kernel")
 
 
 def maximum(a: Vector, b: Vector) -> Vector:
@@ -142,12 +157,14 @@ _define(operator.truediv, _instruction("sdiv", "fdiv"))
 _define(operator.and_, _instruction("and_"))
 _define(operator.or_, _instruction("or_"))
 _define(operator.lshift, _instruction("shl"))
-_define(operator.rshift, _instruction("ashr"))
+_define(operator.rshift, _instruction("lshr"))
 _define(operator.lt, _comparison("<"), _MASK)
 _define(operator.le, _comparison("<="), _MASK)
 _define(operator.eq, _comparison("=="), _MASK)
 _define(minimum, _choice("<"))
 _define(maximum, _choice(">"))
+_define(lesser, _of_numbers("llvm.minnum.v8f64"))
+_define(greater, _of_numbers("llvm.maxnum.v8f64"))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
@@ -197,18 +214,34 @@ def element(typing: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
-def gather(typing: Any, array: Any, positions: Any) -> Any:
-    """The elements of a C-ordered float array at each lane's flat position."""
+def element_bits(typing: Any, array: Any, position: Any) -> Any:
+    """`element` of a float array, as the integer with the same bits."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
-        vector = context.get_value_type(_FLOATS)(None)
-        for lane in map(_I32, range(LANES)):
-            element = builder.load(builder.gep(data, [builder.extract_element(values[1], lane)]))
-            vector = builder.insert_element(vector, element, lane)
-        return vector
+        return builder.bitcast(builder.load(builder.gep(data, [values[1]])), ir.IntType(64))
 
-    return _FLOATS(array, positions), emit
+    return types.int64(array, types.intp), emit
+
+
+@intrinsic
+def with_lane(typing: Any, vector: Any, lane: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.insert_element(values[0], values[2], values[1])
+
+    return _FLOATS(_FLOATS, types.intp, types.float64), emit
+
+
+@intrinsic
+def fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a x b + c, in one instruction where the processor has it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        operands = [_widen(context, builder, *pair, _FLOATS) for pair in pairs]
+        return _llvm(builder, "llvm.fmuladd.v8f64", operands[0].type, *operands)
+
+    return _FLOATS(a, b, c), emit
 
 
 @intrinsic

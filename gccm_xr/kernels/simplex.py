@@ -1,41 +1,53 @@
 """Predictions as weighted means of the cause at the nearest neighbours."""
 
+import math
+
 import numpy as np
 
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
-from gccm_xr.kernels.distance import NO_CANDIDATE, POSITION_MASK, squared_distance_of
-from gccm_xr.kernels.lanes import Vector, load, maximum, minimum, splat, store, where
+from gccm_xr.kernels.distance import LAST_ZERO_KEY, NO_CANDIDATE, distance_of, named_by
+from gccm_xr.kernels.lanes import Vector, fused, greater, lesser, load, splat, store, where
 
-_SMALLEST_WEIGHT = 1e-6
-_RATIO_AT_SMALLEST = 14.0  # exp(-14) is below the smallest weight
+_LARGEST_RATIO = -math.log(1e-6)  # gives the smallest weight
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
+_SERIES = np.polynomial.Chebyshev.interpolate(np.exp2, 7, (-0.5, 0.5))
+_TERMS = _SERIES.convert(kind=np.polynomial.Polynomial).coef[::-1].copy()
+_HALVINGS = -1 / math.log(2)
 
 
 @inline
-def decay(value: Vector, halvings: int) -> Vector:
-    """exp(-value) to 1e-11, up to 0.44 x 2**halvings: a Pade approximant of a root, squared."""
-    x = value * (1 / (1 << halvings))
-    xx = x * x
-    even = 1.0 + xx * (1 / 9 + xx * (1 / 1008))
-    odd = x * (1 / 2 + xx * (1 / 72 + xx * (1 / 30240)))
-    power = (even - odd) / (even + odd)
-    for _ in range(halvings):
-        power = power * power
-    return power
+def decay(value: Vector) -> Vector:
+    """exp(-value) to 1e-10, for values up to 700: a power of 2, times a series for the rest."""
+    power = fused(value, _HALVINGS, _ROUNDER)
+    rest = fused(value, _HALVINGS, _ROUNDER - power)
+    series = splat(_TERMS[0])
+    for order in range(1, len(_TERMS)):
+        series = fused(series, rest, _TERMS[order])
+    return lanes.view_floats(lanes.view_ints(series) + (lanes.view_ints(power) << 52))
 
 
 @inline
 def weigh(keys: np.ndarray, start: int, weights: np.ndarray) -> Vector:
-    """Fill in the weights of the k keys at row `start`, ascending; return their sum."""
-    scale = 1.0 / squared_distance_of(load(keys, start))
-    total = splat(0.0)
-    for i in range(len(weights)):
-        key = load(keys, start + i)
-        ratio = minimum(lanes.sqrt(squared_distance_of(key) * scale), _RATIO_AT_SMALLEST)
-        weight = where(key <= POSITION_MASK, 1.0, maximum(decay(ratio, 5), _SMALLEST_WEIGHT))
-        weight = where(key == NO_CANDIDATE, 0.0, weight)
-        store(weights, i, weight)
-        total = total + weight
+    """Fill in the weights of the k keys at row `start`, in any order; return their sum."""
+    k = len(weights)
+    nearest = farthest = load(keys, start)
+    distance = distance_of(nearest)
+    for row in range(start + 1, start + k):
+        nearest, farthest = lesser(nearest, load(keys, row)), greater(farthest, load(keys, row))
+    scale, total = 1.0 / distance_of(nearest), splat(0.0)
+    for i in range(k):
+        ratio = lesser(distance * scale, _LARGEST_RATIO)
+        distance = distance_of(load(keys, start + min(i + 1, k - 1)))  # early, since roots are slow
+        store(weights, i, decay(ratio))
+        total = total + load(weights, i)
+    if lanes.to_bits((nearest <= LAST_ZERO_KEY) | (farthest == NO_CANDIDATE)):
+        total = splat(0.0)
+        for i in range(k):
+            key = load(keys, start + i)
+            weight = where(key <= LAST_ZERO_KEY, 1.0, load(weights, i))
+            store(weights, i, where(key == NO_CANDIDATE, 0.0, weight))
+            total = total + load(weights, i)
     return total
 
 
@@ -46,8 +58,7 @@ def weighted_sum(
     """The sum of weight x cause over the neighbours; `values` is (unit, cause)."""
     total = splat(0.0)
     for i in range(len(weights)):
-        position = minimum(load(keys, start + i) & POSITION_MASK, len(values) - 1)
-        total = total + load(weights, i) * lanes.gather(values, position * values.shape[1] + cause)
+        total = fused(load(weights, i), named_by(keys, start + i, values, cause), total)
     return total
 
 

@@ -15,7 +15,7 @@ from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
 from gccm_xr.kernels.distance import Metric, absorb, clear, copy
 from gccm_xr.kernels.exclusion import Marks, Zone
-from gccm_xr.kernels.lanes import LANES, element, load
+from gccm_xr.kernels.lanes import LANES, element, load, store
 from gccm_xr.kernels.moments import MOMENTS, add_moments
 from gccm_xr.kernels.pool import Packets, Pool
 from gccm_xr.kernels.simplex import weigh, weighted_sum
@@ -38,7 +38,7 @@ class Slide(NamedTuple):
 
 
 class _Lists(NamedTuple):
-    """Sorted lists of keys, one for each range. Neighbouring ranges often share theirs."""
+    """Lists of keys, one for each range. Neighbouring ranges often share theirs."""
 
     keys: np.ndarray  # (row, lane)
     rows: np.ndarray  # by range, where its list starts
@@ -55,7 +55,7 @@ class _Scratch(NamedTuple):
 
 
 def _lists(count: int, k: int) -> _Lists:
-    return _Lists(lanes.empty((count + 1) * k, dtype=np.int64), np.empty(count, np.int32))
+    return _Lists(lanes.empty((count + 1) * k), np.empty(count, np.int32))
 
 
 def slide(
@@ -82,11 +82,11 @@ def slide(
             bands.append((down.length, down.step, count, down.starts[row], *across))
     most_down, most_across = np.max(bands, axis=0)[[2, 6]].tolist()
     scratch = _Scratch(
-        lanes.empty(len(values) + 1, dtype=np.int64),
+        lanes.empty(len(values) + 1),
         _lists(width * most_down * (cells.shape[1] > 1), k),
         _lists(most_across, k),
         _lists(max(most_down, most_across), k),
-        lanes.empty(k, dtype=np.int64),
+        lanes.empty(k),
         lanes.empty(k),
         np.empty((causes, MOMENTS)),
     )
@@ -135,6 +135,7 @@ def _smallest(
     target: np.ndarray,
     free: int,
     rows: np.ndarray,
+    ordered: bool,
 ) -> int:
     """List each range's k smallest keys from row `free` of `target` on; return the next free."""
     length, step, count, first = ranges
@@ -156,8 +157,13 @@ def _smallest(
             stop = first + i * step + length
             if _add(source, items, depth, done, stop, running, k) or suffixes.rows[i] != row:
                 row = suffixes.rows[i]
-                copy(suffixes.keys, row, target, free, k)
-                absorb(target, free, k, running, 0, k)
+                if ordered:
+                    copy(suffixes.keys, row, target, free, k)
+                    absorb(target, free, k, running, 0, k)
+                else:  # one list against the other reversed leaves the k smallest, unsorted
+                    for j in range(k):
+                        pair = load(suffixes.keys, row + j), load(running, k - 1 - j)
+                        store(target, free + j, lanes.lesser(*pair))
                 if i == 0 or _differ(target, free, free - k, k):
                     free += k
             rows[i], done = free - k, stop
@@ -218,12 +224,12 @@ def _slide(
             for column in range(width if height > 1 else 0):
                 rows = columns.rows[column::width]
                 strip = table, cells[column], 1, down, depth
-                free = _smallest(*strip, running, suffixes, columns.keys, free, rows)
+                free = _smallest(*strip, running, suffixes, columns.keys, free, rows, True)
             for row in range(down.number):
                 source, items = table, cells.reshape(-1)
                 if height > 1:
                     source, items = columns.keys, columns.rows[row * width : (row + 1) * width]
                 line = source, items, depth, across, k
-                _smallest(*line, running, suffixes, windows.keys, 0, windows.rows)
+                _smallest(*line, running, suffixes, windows.keys, 0, windows.rows, False)
                 _score(across.number, values, packets.observed, packet, scratch, sums, library)
                 library += across.number

@@ -12,11 +12,11 @@ from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
 from gccm_xr.kernels.distance import (
     NO_CANDIDATE,
-    POSITION_MASK,
     Metric,
     clear,
     copy,
-    squared_distance_of,
+    distance_of,
+    named_by,
 )
 from gccm_xr.kernels.exclusion import Marks, Zone
 from gccm_xr.kernels.lanes import Vector, element, load, maximum, minimum, splat, store, where
@@ -54,9 +54,9 @@ def predict(
     rows = np.column_stack([np.where(incomplete, 0, pool.states), values])
     pool = Pool(np.where(incomplete, np.nan, pool.states), pool.sites)
     scratch = _Scratch(
-        lanes.empty(len(rows), dtype=np.int64),
         lanes.empty(len(rows)),
-        lanes.empty(k, dtype=np.int64),
+        lanes.empty(len(rows)),
+        lanes.empty(k),
         lanes.empty(128),
         lanes.empty(lags + causes),
         lanes.empty(lags + 1, lags + causes),
@@ -74,7 +74,7 @@ def _add_row(weight: Vector, row: np.ndarray, sums: np.ndarray, lags: int, colum
         for j in range(lags):
             if j <= i:
                 at = j * columns + i
-                store(sums, at, load(sums, at) + weighted * load(row, j))
+                store(sums, at, lanes.fused(weighted, load(row, j), load(sums, at)))
 
 
 @inline
@@ -103,16 +103,15 @@ def _accumulate(
         some = min(len(weights), count - first)
         for i in range(some):  # a loop of its own, so that the slow exponentials overlap
             if k:
-                distance = _distance_of(load(nearest, first + i))
+                distance = _distance_or_nan(load(nearest, first + i))
             else:
                 distance = load(distances, element(positions, start + first + i))
             exponent = minimum((distance - closest) * rate, _LARGEST_EXPONENT)
-            store(weights, i, where(distance == distance, decay(exponent, 9), 0.0))
+            store(weights, i, where(distance == distance, decay(exponent), 0.0))
         for i in range(some):
             if k:
-                places = minimum(load(nearest, first + i) & POSITION_MASK, len(rows) - 1)
                 for column in range(columns):
-                    store(row, column, lanes.gather(rows, places * columns + column))
+                    store(row, column, named_by(nearest, first + i, rows, column))
             else:
                 position = element(positions, start + first + i)
                 for column in range(columns):
@@ -125,8 +124,8 @@ def _accumulate(
 
 
 @inline
-def _distance_of(key: Vector) -> Vector:
-    return where(key == NO_CANDIDATE, np.nan, lanes.sqrt(squared_distance_of(key)))
+def _distance_or_nan(key: Vector) -> Vector:
+    return where(key == NO_CANDIDATE, np.nan, distance_of(key))
 
 
 @inline
@@ -177,7 +176,7 @@ def _predict(
     for packet in range(count):
         fill(pool, packets, packet, metric, zone, marks, table)
         for at in range(len(rows)):
-            store(distances, at, _distance_of(load(table, at)))
+            store(distances, at, _distance_or_nan(load(table, at)))
         start, summed, candidates, closest = 0, splat(0.0), splat(0.0), splat(np.inf)
         for library in range(libraries):
             stop = bounds[library + 1]

@@ -54,8 +54,8 @@ def search(
     pool: Pool, members: Members, packets: Packets, k: int, metric: Metric, zone: Zone
 ) -> np.ndarray:
     """The k smallest keys in each library, ascending, as (library, packet, k, lane)."""
-    keys = lanes.empty(len(members.extends), len(packets.states), k, dtype=np.int64)
-    table = lanes.empty(len(pool.states), dtype=np.int64)
+    keys = lanes.empty(len(members.extends), len(packets.states), k)
+    table = lanes.empty(len(pool.states))
     _search(pool, members, packets, metric, zone, Marks.of(zone), table, keys)
     return keys
 

@@ -114,9 +114,9 @@ def _fill(pool: Pool, order: np.ndarray, places: np.ndarray, forest: Forest) -> 
 
 def search(forest: Forest, packets: Packets, k: int, metric: Metric, zone: Zone) -> np.ndarray:
     """The k smallest keys in each library, ascending, as (library, packet, k, lane)."""
-    keys = lanes.empty(len(forest.extends), len(packets.states), k, dtype=np.int64)
+    keys = lanes.empty(len(forest.extends), len(packets.states), k)
     depth = len(forest.nodes) // 2 + 1 + LEAF
-    pending, floors = np.empty(depth, np.int64), lanes.empty(depth, dtype=np.int64)
+    pending, floors = np.empty(depth, np.int64), lanes.empty(depth)
     _search(forest, packets, metric, zone, Marks.of(zone), pending, floors, keys)
     return keys
 
@@ -145,7 +145,7 @@ def _search(
                 clear(keys, nearest, k)
             worst = load(keys, nearest + k - 1)
             pending[0], depth = tree, 1
-            store(floors, 0, 0)
+            store(floors, 0, 0.0)
             while depth:
                 depth -= 1
                 node, floor = pending[depth], load(floors, depth)
