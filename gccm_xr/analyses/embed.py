@@ -7,12 +7,13 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from gccm_xr._task import task
 from gccm_xr.analyses import screening
 from gccm_xr.analyses.settings import check_keywords
 from gccm_xr.analyses.study import Study
 from gccm_xr.analyses.tune import choose_dimensions
 from gccm_xr.engine.survey import Profile
-from gccm_xr.engine.tasks import apart, task
+from gccm_xr.engine.tasks import apart
 from gccm_xr.engine.trend import Trend
 
 KEYWORDS = ("E", "tau", "focal", "stack", "directions", "detrend", "graph", "preset")

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
 
+from gccm_xr._task import constant, task
 from gccm_xr.analyses import sampling as sizes
 from gccm_xr.analyses.searches import Request, Searches
 from gccm_xr.analyses.settings import MAX_E, STORED_KEYWORDS, check_keywords, positive, wholes
@@ -17,7 +18,6 @@ from gccm_xr.engine.atlas import Units
 from gccm_xr.engine.execute import complete
 from gccm_xr.engine.plan import Arrays, Piece
 from gccm_xr.engine.search import Library, Queries, Rule
-from gccm_xr.engine.tasks import constant, task
 from gccm_xr.kernels import lanes, tree
 from gccm_xr.kernels.distance import decoded
 

@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
 
+from gccm_xr._task import constant, task
 from gccm_xr.analyses import sampling as sizes
 from gccm_xr.analyses.link_result import Link
 from gccm_xr.analyses.searches import Request, Searches
@@ -23,7 +24,6 @@ from gccm_xr.engine.indirect import Routes, partial_scores
 from gccm_xr.engine.libraries import Sampling
 from gccm_xr.engine.plan import Arrays, Piece
 from gccm_xr.engine.search import Costs, Library, Queries
-from gccm_xr.engine.tasks import constant, task
 from gccm_xr.inference.residuals import residuals
 from gccm_xr.space.protocol import Tile
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
+from gccm_xr._task import constant, task
 from gccm_xr.analyses.sampling import check_work
 from gccm_xr.analyses.settings import MAX_K, Settings
 from gccm_xr.analyses.study import Case, Study
@@ -16,7 +17,7 @@ from gccm_xr.engine.execute import Checkpoints, cross_map
 from gccm_xr.engine.libraries import PRED_STREAM, Sampling
 from gccm_xr.engine.plan import Outcome, Piece
 from gccm_xr.engine.search import Queries, Rule, Search
-from gccm_xr.engine.tasks import constant, run, task
+from gccm_xr.engine.tasks import run
 from gccm_xr.inference.blocks import skill
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.space.embedding import Embedding

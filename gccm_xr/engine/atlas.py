@@ -3,15 +3,17 @@
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed, delayed
+from dask.delayed import Delayed
 
+from gccm_xr._task import constant, task
 from gccm_xr.engine import survey
 from gccm_xr.engine.survey import Census
-from gccm_xr.engine.tasks import constant, reduce, task
+from gccm_xr.engine.tasks import reduce
 from gccm_xr.engine.trend import Trend
 from gccm_xr.kernels.permutation import Permutation
 from gccm_xr.space.embedding import Embedding
@@ -134,6 +136,7 @@ class Atlas:
         }
         self._cells: dict[Hashable, list[Delayed]] = {}
         self._gathered: dict[Hashable, Delayed] = {}
+        self._ranks = cache(partial(task, _sample_ranks))
 
     def with_halo(self, halo: int) -> "Atlas":
         return Atlas(self.space, self.sources, halo)
@@ -204,5 +207,5 @@ class Atlas:
     ) -> Delayed:
         """The `Units` of a domain, or a seeded sample of `most` where it has more."""
         n = domain.census.n
-        ranks = delayed(_sample_ranks, pure=True)(n, most, seed, stream) if most < n else None
+        ranks = self._ranks(n, most, seed, stream) if most < n else None
         return self.gather(domain, reading, ranks)

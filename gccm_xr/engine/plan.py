@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
+from gccm_xr._task import constant, task
 from gccm_xr.engine import batches, stream
 from gccm_xr.engine.atlas import Atlas
 from gccm_xr.engine.batches import Slides
 from gccm_xr.engine.forecast import predictions, skill, weighted_means
 from gccm_xr.engine.libraries import Draws, RandomSampling, Sampling, Windows
 from gccm_xr.engine.search import Library, Queries, Rule, Search
-from gccm_xr.engine.tasks import constant, reduce, task
+from gccm_xr.engine.tasks import reduce
 from gccm_xr.kernels import lanes, sliding
 from gccm_xr.kernels.moments import MOMENTS, correlation, moments
 from gccm_xr.kernels.pool import Packets

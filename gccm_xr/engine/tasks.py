@@ -5,17 +5,19 @@ import threading
 import uuid
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 import dask
 from dask.base import get_scheduler
 from dask.callbacks import Callback
-from dask.delayed import Delayed, delayed
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, Task
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
+
+from gccm_xr._task import task
 
 Key = TypeVar("Key", bound=Hashable)
 log = logging.getLogger("gccm_xr")
@@ -44,21 +46,6 @@ class _OneBlasThread:
 
 
 _one_blas_thread = _OneBlasThread()
-
-
-def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delayed:
-    """A call whose `inputs` may hold other tasks, and whose `constants` Dask leaves alone."""
-    name = function.__name__.lstrip("_")
-    return delayed(partial(function, **constants), name=name, pure=False)(*inputs)
-
-
-def _constant(value: Any) -> Any:
-    return value
-
-
-def constant(value: Any) -> Delayed:
-    """A value that many tasks share, and that travels once to each worker."""
-    return task(_constant, value=value)
 
 
 def reduce(combine: Callable[[list[Any]], Any], parts: Sequence[Delayed]) -> Delayed:

@@ -7,11 +7,11 @@ from functools import cache, partial
 import numpy as np
 from dask.delayed import Delayed
 
+from gccm_xr._task import constant, task
 from gccm_xr.engine.atlas import Atlas, Domain, Layer, Reading, Units
 from gccm_xr.engine.libraries import SURROGATE_STREAM, TEST_STREAM
 from gccm_xr.engine.plan import Arrays, Piece
 from gccm_xr.engine.search import Rule
-from gccm_xr.engine.tasks import constant, task
 from gccm_xr.inference import verdict
 from gccm_xr.inference.scores import Scores
 from gccm_xr.inference.statistic import Predictor

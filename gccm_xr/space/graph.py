@@ -1,16 +1,16 @@
 """Polygons and points: the rows of a table, joined by a neighbour graph."""
 
 import hashlib
-import uuid
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.delayed import Delayed, delayed
+from dask.delayed import Delayed
 from scipy import sparse
 
+from gccm_xr._task import constant, task
 from gccm_xr.kernels.exclusion import Zone
 from gccm_xr.kernels.rings import graph_means
 from gccm_xr.space.embedding import DIRECTIONS, Embedding
@@ -79,7 +79,7 @@ class Graph:
             covariates = [*np.array(layout.xy.T, order="C"), _log_size(layout.xy, adjacency)]
         self._tile = GraphTile(adjacency, covariates)
         self._all = np.arange(self.shape[0])
-        self.tiles: list[Any] = [delayed(self._tile, name=f"graph-{uuid.uuid4().hex}")]
+        self.tiles: list[Any] = [constant(self._tile)]
 
     def whole(self) -> GraphTile:
         return self._tile
@@ -92,7 +92,7 @@ class Graph:
         return data.rechunk((*[1] * (data.ndim - 1), -1))
 
     def blocks(self, chunks: np.ndarray, halo: int) -> list[Delayed]:
-        return [delayed(GraphTile.block)(*self.tiles, *chunks, halo)]
+        return [task(GraphTile.block, *self.tiles, *chunks, halo)]
 
     def join(self, parts: list[Delayed], lags: int) -> da.Array:
         return da.from_delayed(parts[0], (*self.shape, lags), float)

@@ -8,8 +8,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
-from dask.delayed import Delayed, delayed
+from dask.delayed import Delayed
 
+from gccm_xr._task import task
 from gccm_xr.kernels.exclusion import Zone
 from gccm_xr.kernels.rings import offset_means
 from gccm_xr.space.axes import axis_order, spatial_dims
@@ -142,18 +143,18 @@ class Grid:
         # One small task a tile hands on its edges, where `map_overlap` would add nine.
         rims = np.full(np.add(chunks.shape, 2), None)
         for row, column in np.ndindex(chunks.shape) if halo and chunks.size > 1 else ():
-            rims[row + 1, column + 1] = delayed(_rim)(chunks[row, column], halo)
+            rims[row + 1, column + 1] = task(_rim, chunks[row, column], halo)
         blocks = []
         for tile, (row, column) in zip(self.tiles, np.ndindex(chunks.shape), strict=True):
             around = rims[row : row + 3, column : column + 3].tolist()
             around[1][1] = None
-            blocks.append(delayed(tile.pad)(chunks[row, column], halo, around))
+            blocks.append(task(tile.pad, chunks[row, column], halo, around))
         return blocks
 
     def join(self, parts: list[Delayed], lags: int) -> da.Array:
         shapes = ((tile.rows, tile.columns, lags) for tile in self.tiles)
         arrays = [
-            da.from_delayed(delayed(np.reshape)(part, shape), shape, float)
+            da.from_delayed(task(np.reshape, part, shape), shape, float)
             for part, shape in zip(parts, shapes, strict=True)
         ]
         across = len(self._chunks[1])
