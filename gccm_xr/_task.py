@@ -12,7 +12,7 @@ from dask.task_spec import List, Task, TaskRef
 
 def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delayed:
     """A call whose `inputs` may be other tasks, or lists of them."""
-    needed: list[Delayed] = []
+    needed: list[Any] = []
 
     def refer(value: Any) -> Any:
         if isinstance(value, Delayed):
