@@ -13,6 +13,8 @@ from gccm_xr.io.decoding import decoded
 from gccm_xr.space.protocol import Space
 from gccm_xr.space.twins import label_tolerance, without_twins
 
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
+
 
 def find(ds: xr.Dataset, name: Any) -> Hashable:
     """The Dataset's own spelling of a name, which may differ in case or padding."""
@@ -32,6 +34,10 @@ def numeric(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
     array = ds[find(ds, name)]
     if isinstance(array.dtype, pd.CategoricalDtype) or "flag_meanings" in array.attrs:
         raise TypeError(f"{name!r} is categorical; cross mapping needs a numeric variable")
+    if array.dtype == object and not array.chunks:  # as from a database, or a column with None
+        present = pd.notna(array.values)
+        if pd.api.types.infer_dtype(array.values[present]) in _NUMBERS:
+            array = array.copy(data=np.where(present, array, np.nan).astype(float))
     if array.dtype.kind not in "biuf":
         raise TypeError(
             f"{name!r} holds {'text' if array.dtype.kind in 'OSUT' else array.dtype}; "

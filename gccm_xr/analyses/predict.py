@@ -65,7 +65,7 @@ def predict(
     units = {key: source.attrs[key] for key in ("units", "grid_mapping") if key in source.attrs}
     for name, layer in zip(_MAPS, maps, strict=True):
         values = space.restore(layer.T.reshape(*space.shape, *shape))
-        variable = xr.Variable((*space.dims, *study.extra), values, units)
+        variable = xr.Variable((*space.dims, *study.extra), values, units, {"_FillValue": np.nan})
         if "grid_mapping" in source.encoding:
             variable.encoding["grid_mapping"] = source.encoding["grid_mapping"]
         result[name] = variable.transpose(..., *source.dims)

@@ -13,7 +13,7 @@ from gccm_xr.analyses.sampling import check_work
 from gccm_xr.analyses.settings import MAX_K, Settings
 from gccm_xr.analyses.study import Case, Study
 from gccm_xr.engine.atlas import Reading
-from gccm_xr.engine.execute import Checkpoints, cross_map
+from gccm_xr.engine.execute import cross_map
 from gccm_xr.engine.libraries import PRED_STREAM, Sampling
 from gccm_xr.engine.plan import Outcome, Piece
 from gccm_xr.engine.search import Queries, Rule, Search
@@ -185,13 +185,14 @@ class Searches:
         return widest
 
     def answer(
-        self, checkpoints: Checkpoints | None = None, also: Mapping[str, Piece] | None = None
+        self, also: Mapping[str, Piece] | None = None, name: str = "search"
     ) -> dict[Request | None, Answer]:
+        """Pieces are saved in the study's store, if any, under `name`."""
         if not self._queries:
             self.read()
         progress = self._study.settings.progress
         work = self._searches, self._queries, self._sampling
-        outcomes = cross_map(self.atlas, *work, progress, checkpoints, also)
+        outcomes = cross_map(self.atlas, *work, progress, self._study.store, also, name)
         return {
             request: Answer.of(request, search, outcome)
             for group, search, outcome in zip(self._groups, self._searches, outcomes, strict=True)

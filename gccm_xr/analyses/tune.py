@@ -21,7 +21,6 @@ from gccm_xr.analyses.settings import (
 )
 from gccm_xr.analyses.study import Case, Study
 from gccm_xr.analyses.summary import SCORES, TUNED
-from gccm_xr.engine.execute import Checkpoints
 from gccm_xr.space.embedding import Embedding
 
 _USUAL_THETAS = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8)
@@ -91,12 +90,12 @@ class _Trial:
 
 
 def _scores(
-    study: Study, trials: Mapping[_Trial, Sequence[Case]], store: Checkpoints | None = None
+    study: Study, trials: Mapping[_Trial, Sequence[Case]]
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """By trial, (slice, combination, score); and the first trial's exclusion by slice."""
     grids = [[trial.requests(case) for case in cases] for trial, cases in trials.items()]
     requests = [request for grid in grids for row in grid for request in row if request]
-    answers = Searches(study, requests, None).answer(store)
+    answers = Searches(study, requests, None).answer(name="tuning")
 
     def scores(request: Request | None) -> list[float]:
         if request is None:
@@ -144,7 +143,7 @@ def tune(
     cases = study.survey({names: trial.axes["E"][0] + 1})[names]
 
     def compute() -> xr.Dataset:
-        (scores,), exclusion = _scores(study, {trial: cases}, study.store)
+        (scores,), exclusion = _scores(study, {trial: cases})
         extra, shape = tuple(study.extra), tuple(study.extra.values())
         variables = {
             score: ((*extra, *trial.axes), values.reshape(*shape, *trial.shape))

@@ -116,9 +116,7 @@ class CrossMapping:
         searches = Searches(study, list(requests.values()), sampling, link_test.REACH)
         atlas = self.test_atlas(searches.atlas, tested)
         pieces = test.pieces(atlas, searches.read(test.samples(atlas)))
-        answers = searches.answer(
-            study.store, pieces | self.more_pieces(searches, requests, sampling)
-        )
+        answers = searches.answer(pieces | self.more_pieces(searches, requests, sampling))
         complete(test.more_pieces(), settings.progress, study.store)
         verdicts = test.verdicts()
 

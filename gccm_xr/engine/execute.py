@@ -56,11 +56,12 @@ def cross_map(
     progress: bool,
     checkpoints: Checkpoints | None = None,
     also: Mapping[str, Piece] | None = None,
+    name: str = "search",
 ) -> list[Outcome]:
     """Run each search on its libraries, in the same passes as any other pieces in `also`."""
     plans = [Plan(atlas, *job, sampling) for job in zip(searches, predicted, strict=True)]
     pieces = dict(also or {})
     for i, plan in enumerate(plans):
-        pieces |= {f"search-{i}-{j}": piece for j, piece in enumerate(plan.pieces())}
+        pieces |= {f"{name}-{i}-{j}": piece for j, piece in enumerate(plan.pieces())}
     complete(pieces, progress, checkpoints)
     return [plan.outcome() for plan in plans]

@@ -7,6 +7,9 @@ import numpy as np
 
 from gccm_xr.kernels.moments import correlation
 
+# A fill value such as -1.8e308 overflows here, before the screening that refuses it by name.
+_quietly = np.errstate(over="ignore", invalid="ignore")
+
 
 @dataclass(frozen=True)
 class Scatter:
@@ -15,6 +18,7 @@ class Scatter:
     products: np.ndarray
 
     @classmethod
+    @_quietly
     def of(cls, columns: Sequence[np.ndarray]) -> "Scatter":
         n = len(columns[0])
         mean = np.array([column.sum(dtype=float) / max(n, 1) for column in columns])
@@ -24,6 +28,7 @@ class Scatter:
             products[i, j] = products[j, i] = np.einsum("i,i", centred[i], centred[j])
         return cls(n, mean, products)
 
+    @_quietly
     def __add__(self, other: "Scatter") -> "Scatter":
         n, gap = self.n + other.n, other.mean - self.mean
         share = other.n / max(n, 1)

@@ -1,7 +1,8 @@
 import pytest
+import rasterio
 import rioxarray  # noqa: F401
 import xarray as xr
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from tests import oracle
 from tests.maps import quick, raster, table
@@ -23,3 +24,9 @@ def test_maps_keep_the_crs_of_a_plainly_opened_file(tmp_path):
     raster().rio.write_crs(4326).to_netcdf(tmp_path / "maps.nc")
     prediction = xr.load_dataset(tmp_path / "maps.nc").gccm.predict("a", "b")
     assert prediction.residual.rio.crs == "EPSG:4326"
+
+
+def test_a_saved_map_declares_its_missing_cells(tmp_path):
+    raster().rio.write_crs(4326).gccm.predict("a", "b").residual.rio.to_raster(tmp_path / "r.tif")
+    with rasterio.open(tmp_path / "r.tif") as saved:
+        assert_array_equal(saved.read_masks(1) > 0, raster().a.notnull())

@@ -6,6 +6,7 @@ import rioxarray
 import xarray as xr
 
 import gccm_xr
+from gccm_xr.space import grid
 from tests.maps import assert_same, quick, raster
 
 
@@ -76,6 +77,13 @@ def test_an_undeclared_sea_is_refused_and_may_be_kept(fill):
     for name in "ab":
         ds[name].attrs["valid_min"] = fill
     assert (quick(ds).n_lib == ds.a.size).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_lowest_double_is_refused_without_overflow(monkeypatch):
+    monkeypatch.setattr(grid, "TILE_SIDE", 12)
+    with pytest.raises(ValueError, match=r"-1.797693e\+308.*fill value"):
+        quick(raster().fillna(np.finfo(float).min))
 
 
 @pytest.mark.parametrize("value", [0, 255])

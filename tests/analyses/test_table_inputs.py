@@ -1,7 +1,10 @@
 """Tables and their graphs, through the accessor."""
 
+from decimal import Decimal
+
 import geopandas
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from libpysal.graph import Graph
@@ -90,3 +93,13 @@ def test_a_graph_of_row_numbers_is_not_mistaken_for_ids(squares):
     by_row = Graph.build_contiguity(ordered.reset_index(drop=True), rook=False)
     with pytest.raises(ValueError, match=r"row numbers.*use_index=True"):
         quick(ds, graph=by_row)
+
+
+@pytest.mark.parametrize("number", [float, Decimal])
+def test_numbers_held_as_objects(number):
+    ds = table()
+    held = np.array([None, pd.NA, *map(number, ds.a.values[2:])], object)
+    assert_same(quick(ds.assign(a=("unit", held))), quick(ds.assign(a=ds.a.where(ds.unit > 1))))
+    held[5] = "12"
+    with pytest.raises(TypeError, match="'a' holds text"):
+        quick(ds.assign(a=("unit", held)))

@@ -119,6 +119,14 @@ def test_a_failed_write_is_clear_unfinished_and_resumable(store, monkeypatch, na
     assert_same(gccm_xr.open_result(store), quick(raster()))
 
 
+def test_the_tuning_of_E_resumes_too(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(ResultStore, "finish", lambda *_: None)
+        expected = quick(raster(), E="auto", store=store)
+    monkeypatch.setattr(plan, "task", lambda *_, **__: pytest.fail("searched again"))
+    assert_same(quick(raster(), E="auto", store=store), expected)
+
+
 def test_a_damaged_piece_is_computed_again(store, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(ResultStore, "finish", lambda *_: None)
