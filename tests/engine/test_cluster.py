@@ -129,6 +129,31 @@ def test_input_and_result_on_s3_without_credentials_in_either(cluster, s3, caplo
     assert options["secret"] not in written
 
 
+def test_a_write_that_s3_denies_is_clear_and_resumable(cluster, s3, threaded, monkeypatch):
+    bucket, options = s3
+    place = {"store": f"{bucket}/denied.zarr", "storage_options": options}
+    fs, save, saved = s3fs.S3FileSystem(**options), ResultStore.save, []
+    rule = {"Effect": "Deny", "Principal": "*", "Action": "s3:PutObject"}
+    policy = json.dumps({"Statement": [rule | {"Resource": "arn:aws:s3:::bucket/denied.zarr/*"}]})
+
+    def save_then_deny(store, name, result):
+        save(store, name, result)
+        saved.append(name)
+        if len(saved) == 3:
+            fs.call_s3("put_bucket_policy", Bucket="bucket", Policy=policy)
+
+    monkeypatch.setattr(ResultStore, "save", save_then_deny)
+    with Client(cluster):
+        try:
+            with pytest.raises(OSError, match=r"cannot write to store s3:.*will resume"):
+                raster((60, 60)).gccm.xmap("a", "b", **place, **MANY_PIECES)
+        finally:
+            fs.call_s3("delete_bucket_policy", Bucket="bucket")
+        assert len(saved) == 3
+        assert_same(raster((60, 60)).gccm.xmap("a", "b", **place, **MANY_PIECES), threaded)
+    assert len(saved) == len(set(saved)) > 3
+
+
 KILLED_CLIENT = """
 import os, signal, sys
 from distributed import Client
