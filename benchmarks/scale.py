@@ -40,9 +40,11 @@ def write(path: Path, side: int) -> None:
 
 def measure(path: Path, workers: int) -> dict[str, Any]:
     ds = xr.open_zarr(path, consolidated=False)
-    options = {"threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": None}
+    options = {"threads_per_worker": 1, "memory_limit": "1.5GB"}
+    # With no dashboard address, the scheduler would answer HTTP on every interface.
+    options |= {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=workers, host="127.0.0.1", **options) as cluster,
+        LocalCluster(n_workers=workers, **options) as cluster,
         Client(cluster) as client,
     ):
 
