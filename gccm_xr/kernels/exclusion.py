@@ -7,7 +7,7 @@ import numpy as np
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
 from gccm_xr.kernels.distance import NO_CANDIDATE
-from gccm_xr.kernels.lanes import LANES, Vector, load, maximum, where
+from gccm_xr.kernels.lanes import LANES, Vector, load, where
 
 
 class Zone(NamedTuple):
@@ -91,6 +91,8 @@ def allowed(
     """The key of the unit at a site, withdrawn from the lanes whose zone holds it."""
     if len(marks.reached):
         return where(lanes.from_bits(marks.reached[row]), NO_CANDIDATE, key)
-    down, across = load(sites, 2 * packet) - row, load(sites, 2 * packet + 1) - column
-    steps = maximum(maximum(down, 0 - down), maximum(across, 0 - across))
-    return where(steps <= zone.steps, NO_CANDIDATE, key)
+    rows, columns, steps = load(sites, 2 * packet), load(sites, 2 * packet + 1), zone.steps
+    # The margins to the square's four sides: if any is negative, so is their union of bits.
+    margins = (rows - (row - steps)) | ((row + steps) - rows)
+    margins = margins | (columns - (column - steps)) | ((column + steps) - columns)
+    return where(margins < 0, key, NO_CANDIDATE)

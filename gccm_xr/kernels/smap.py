@@ -187,7 +187,7 @@ def _predict(
             for member in range(bounds[library], stop):
                 distance = load(distances, element(positions, member))
                 summed, closest = summed + maximum(distance, 0.0), minimum(distance, closest)
-                candidates = where(distance == distance, candidates + 1.0, candidates)
+                candidates = candidates + where(distance == distance, 1.0, 0.0)
             if len(nearest):
                 scan(table, positions, bounds[library], stop, nearest, 0, len(nearest))
             for i in range(len(thetas)):
