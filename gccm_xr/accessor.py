@@ -55,7 +55,7 @@ class GccmAccessor:
             Libraries are random draws, sliding windows of a raster, or runs of units.
         lib_sizes : list, default about ten sizes
             Numbers of units; for windows, sides or (rows, columns).
-        samples : int, default 100, or fewer above 10,000 units
+        samples : int, default 100, or fewer above 2,500 units
             Random libraries of each size.
         stride_ratio : float, default 0
             Windows start every ``floor(1.5 + stride_ratio * side)`` cells.

@@ -11,7 +11,9 @@ from gccm_xr.engine.search import Search
 
 _SIZES = 10
 _MOST_SAMPLES, _FEWEST_SAMPLES = 100, 3
-_SAMPLED_UNITS = 1_000_000  # by default, a size's samples hold about this many units at most
+# By default, a size's samples hold about this many units at most. Its mean rho is then surer
+# than that of 100 small libraries. An S-map weighs every member, so its libraries agree sooner.
+_SAMPLED_UNITS = {"simplex": 250_000, "smap": 100_000}
 MAX_SLIDING_CELLS = 16_000_000
 MAX_SLIDING_VALUES = 40_000_000
 MAX_PREDICTED_VALUES = 50_000_000
@@ -96,8 +98,7 @@ def choose(settings: Settings, shape: tuple[int, ...], n: int, k: int, most: int
         spaced = np.linspace(max(smallest, n // 50), n, _SIZES)
         return RunSampling(sizes or np.unique(spaced.round().astype(int)).tolist())
     sizes = sizes or np.unique(np.geomspace(smallest, n, _SIZES).round().astype(int)).tolist()
-    # An S-map weighs every member of a library, so its libraries agree sooner and cost more.
-    units = _SAMPLED_UNITS // (10 if settings.algorithm == "smap" else 1)
+    units = _SAMPLED_UNITS[settings.algorithm]
     fitting = (max(_FEWEST_SAMPLES, min(_MOST_SAMPLES, most, units // size)) for size in sizes)
     return RandomSampling(sizes, [settings.samples or count for count in fitting], settings.seed)
 
