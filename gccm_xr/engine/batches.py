@@ -18,7 +18,8 @@ from gccm_xr.engine.libraries import (
     WindowSampling,
     split_shape,
 )
-from gccm_xr.engine.search import Costs
+from gccm_xr.engine.search import Costs, Library
+from gccm_xr.kernels.pool import Members
 
 SHORTEST_TASK = 4e7
 MOST_TASKS = 128
@@ -39,6 +40,25 @@ class Slides:
         return sum(down.number * across.number for down, across in self.shapes)
 
 
+@dataclass(frozen=True)
+class Bundle:
+    """Batches that share one table of distances, and after them perhaps the full library."""
+
+    batches: tuple[Draws | Windows, ...]
+    whole: int  # its number of units, or 0
+
+    def __len__(self) -> int:
+        return sum(map(len, self.batches)) + bool(self.whole)
+
+    @property
+    def members(self) -> int:
+        return sum(batch.members for batch in self.batches) + self.whole
+
+    def within(self, library: Library) -> Members:
+        lists = [batch.within(library) for batch in self.batches]
+        return Members.joined([*lists, library.everything()] if self.whole else lists)
+
+
 Batch = TypeVar("Batch", bound=Draws | Windows | Slides)
 
 
@@ -53,7 +73,7 @@ def rows_of(draws: Draws, sampling: Sampling) -> np.ndarray:
     return (np.array(draws.samples)[:, None] + starts[sizes]).ravel()
 
 
-def cost_of(batch: Draws | Windows | Slides, costs: Costs) -> float:
+def cost_of(batch: Draws | Windows | Slides | Bundle, costs: Costs) -> float:
     return batch.cost if isinstance(batch, Slides) else costs.of(len(batch), batch.members)
 
 
@@ -83,6 +103,26 @@ def listed(
     return [
         (batch, rows_of(batch, sampling) if isinstance(batch, Draws) else rows)
         for batch, rows in numbered(cut)
+    ]
+
+
+def bundled(sampling: Sampling, n: int, costs: Costs) -> list[tuple[Bundle, np.ndarray]]:
+    """As `listed`, in as few bundles as their lists allow. The last has the full library."""
+    most = max(int(SHORTEST_TASK / costs.listing), n)
+    groups: list[list[tuple[Draws | Windows, np.ndarray]]] = [[]]
+    members = 0
+    for batch, rows in listed(sampling, n, costs._replace(batch=math.inf), most):
+        members += batch.members
+        if groups[-1] and members > most:
+            groups.append([])
+            members = batch.members
+        groups[-1].append((batch, rows))
+    return [
+        (
+            Bundle(tuple(batch for batch, _ in group), n * (group is groups[-1])),
+            np.concatenate([np.empty(0, int), *(rows for _, rows in group)]),
+        )
+        for group in groups
     ]
 
 

@@ -1,7 +1,7 @@
 """Predictions from listed libraries, by whichever algorithm and search suits them."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -30,41 +30,55 @@ def _restricted(library: Library, members: Members) -> tuple[Pool, np.ndarray, M
     return pool, library.values[used], members._replace(positions=positions)
 
 
-def _forecaster(library: Library, members: Members, rule: Rule) -> Callable[[Packets], np.ndarray]:
-    if not rule.thetas and not rule.scans(len(library.ids)):
-        forest = library.forest(members)
-        return lambda part: weighted_means(
-            tree.search(forest, part, *rule.nearest), library.values, rule.ks
+class Forecaster:
+    """Some libraries, made ready to predict any units."""
+
+    def __init__(self, library: Library, members: Members, rule: Rule) -> None:
+        self._rule, self._libraries = rule, len(members.extends)
+        self._forest = None if rule.scans(len(library.ids)) else library.forest(members)
+        self._pool, self._values, self._members = (
+            (library.pool, library.values, members)
+            if self._forest
+            else _restricted(library, members)
         )
-    pool, values, listed = _restricted(library, members)
-    if not rule.thetas:
-        return lambda part: weighted_means(
-            table.search(pool, listed, part, *rule.nearest), values, rule.ks
-        )
-    k, metric, zone = rule.nearest
-    thetas = np.array(rule.thetas, float)
-    return lambda part: smap.predict(pool, values, listed, part, k, thetas, metric, zone)
+
+    def __sizeof__(self) -> int:
+        """Lets Dask weigh the cost of holding and moving it."""
+        return sum(array.nbytes for array in (*self._pool, self._values, *self._members))
+
+    def _predict(self, packets: Packets) -> np.ndarray:
+        rule, (k, metric, zone) = self._rule, self._rule.nearest
+        if rule.thetas:
+            fit = k, np.array(rule.thetas, float), metric, zone
+            return smap.predict(self._pool, self._values, self._members, packets, *fit)
+        if self._forest:
+            keys = tree.search(self._forest, packets, k, metric, zone)
+        else:
+            keys = table.search(self._pool, self._members, packets, k, metric, zone)
+        return weighted_means(keys, self._values, rule.ks)
+
+    def _in_parts(self, packets: Packets) -> Iterator[tuple[Packets, np.ndarray]]:
+        rule = self._rule
+        width = max(1 if rule.thetas else rule.k, rule.variants * self._values.shape[1])
+        step = max(1, _KEYS_AT_ONCE // (self._libraries * width * lanes.LANES))
+        for start in range(0, len(packets.states), step):
+            part = packets.part(range(start, start + step))
+            yield part, self._predict(part)
+
+    def predictions(self, packets: Packets) -> np.ndarray:
+        """(library, packet, variant x cause, lane)."""
+        return np.concatenate([some for _, some in self._in_parts(packets)], axis=1)
+
+    def skill(self, packets: Packets, keep_last: bool) -> tuple[np.ndarray, ...]:
+        """The moments (library, cause, moment); then, if kept, the last library's predictions."""
+        sums, last = np.zeros((self._libraries, self._values.shape[1], MOMENTS)), []
+        for part, predicted in self._in_parts(packets):
+            sums += moments(predicted, part.observed)
+            if keep_last:
+                last.append(predicted[-1].copy())
+        return sums, *last
 
 
-def forecasts(
-    library: Library, members: Members, packets: Packets, rule: Rule
-) -> Iterator[tuple[Packets, np.ndarray]]:
-    """Some packets at a time, their predictions as (library, packet, variant x cause, lane)."""
-    forecast = _forecaster(library, members, rule)
-    width = max(1 if rule.thetas else rule.k, rule.variants * library.values.shape[1])
-    step = max(1, _KEYS_AT_ONCE // (len(members.extends) * width * lanes.LANES))
-    for start in range(0, len(packets.states), step):
-        part = packets.part(range(start, start + step))
-        yield part, forecast(part)
-
-
-def predictions(library: Library, members: Members, packets: Packets, rule: Rule) -> np.ndarray:
-    return np.concatenate([some for _, some in forecasts(library, members, packets, rule)], axis=1)
-
-
-def skill(library: Library, members: Members, packets: Packets, rule: Rule) -> np.ndarray:
-    """The moments of every library, as (library, cause, moment)."""
-    sums = np.zeros((len(members.extends), library.values.shape[1], MOMENTS))
-    for part, predicted in forecasts(library, members, packets, rule):
-        sums += moments(predicted, part.observed)
-    return sums
+def from_whole(library: Library, packets: Packets, rule: Rule) -> np.ndarray:
+    """The full library's predictions, as (packet, variant x cause, lane)."""
+    return Forecaster(library, library.everything(), rule).predictions(packets)[0]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gccm_xr.engine.atlas import Units
-from gccm_xr.engine.forecast import predictions
+from gccm_xr.engine.forecast import from_whole
 from gccm_xr.engine.libraries import Draws, Windows
 from gccm_xr.engine.scatter import Scatter
 from gccm_xr.engine.search import Library, Queries, Rule
@@ -36,9 +36,8 @@ def _each(members: Members) -> Iterator[np.ndarray]:
 
 def _predict(library: Units, queries: Queries, rule: Rule) -> np.ndarray:
     """(unit, target), in unit order."""
-    pool = Library(library, rule)
     predicted = np.empty((len(queries.ids), library.values.shape[1]))
-    packed = predictions(pool, pool.everything(), queries.packets, rule)[0]
+    packed = from_whole(Library(library, rule), queries.packets, rule)
     predicted[queries.order] = unpack(packed, len(predicted))
     return predicted
 

@@ -12,8 +12,8 @@ from dask.delayed import Delayed
 from gccm_xr._task import constant, task
 from gccm_xr.engine import batches, stream
 from gccm_xr.engine.atlas import Atlas
-from gccm_xr.engine.batches import Slides
-from gccm_xr.engine.forecast import predictions, skill, weighted_means
+from gccm_xr.engine.batches import Bundle, Slides
+from gccm_xr.engine.forecast import Forecaster, from_whole, weighted_means
 from gccm_xr.engine.libraries import Draws, RandomSampling, Sampling, Windows
 from gccm_xr.engine.search import Library, Queries, Rule, Search
 from gccm_xr.engine.tasks import reduce
@@ -48,12 +48,16 @@ class Outcome:
     rho: list[np.ndarray]  # by size, (library, cause)
 
 
-def _add(parts: list[np.ndarray]) -> np.ndarray:
-    return sum(parts[1:], parts[0])
+def _add(parts: list[Arrays]) -> Arrays:
+    """Sum the moments of consecutive blocks, and keep any predictions that follow them."""
+    sums = sum((part[0] for part in parts[1:]), parts[0][0])
+    return sums, *(some for part in parts for some in part[1:])
 
 
-def _finish(sums: np.ndarray, *, as_rho: bool) -> Arrays:
-    return (correlation(sums) if as_rho else sums,)
+def _finish(result: Arrays, *, as_rho: bool) -> Arrays:
+    sums, *predicted = result
+    scores = correlation(sums) if as_rho else sums
+    return (scores, np.concatenate(predicted)) if predicted else (scores,)
 
 
 def _skill(
@@ -64,16 +68,24 @@ def _skill(
     batch: Draws | Windows | Slides,
     sampling: Any,
     part: range,
-) -> np.ndarray:
+) -> Arrays:
     some = packets.part(part)
     if not isinstance(batch, Slides):
-        return skill(library, batch.within(library), some, rule)
+        return Forecaster(library, batch.within(library), rule).skill(some, False)
     cells = sampling.cells(library.ids)
-    return sliding.slide(library.pool, library.values, cells, batch.shapes, some, *rule.nearest)
+    return (sliding.slide(library.pool, library.values, cells, batch.shapes, some, *rule.nearest),)
+
+
+def _listed(library: Library, rule: Rule, *, bundle: Bundle) -> Forecaster:
+    return Forecaster(library, bundle.within(library), rule)
+
+
+def _bundle_skill(listed: Forecaster, packets: Packets, *, whole: bool, part: range) -> Arrays:
+    return listed.skill(packets.part(part), whole)
 
 
 def _predict_whole(library: Library, packets: Packets, rule: Rule, *, part: range) -> Arrays:
-    return (predictions(library, library.everything(), packets.part(part), rule)[0],)
+    return (from_whole(library, packets.part(part), rule),)
 
 
 def _score_merged(nearest: stream.Nearest, packets: Packets, rule: Rule) -> Arrays:
@@ -110,6 +122,8 @@ class Plan:
             elif sampling:
                 yield from self._in_memory(sampling)
             yield from self._streamed(large)
+        elif sampling and (search.rule.thetas or (self._random and search.rule.scans(self._n))):
+            yield from self._scoring(batches.bundled(sampling, self._n, self._costs), False)
         else:
             yield from self._in_memory(sampling) if sampling else ()
             yield from self._whole()
@@ -147,21 +161,30 @@ class Plan:
     def _set_predicted(self, part: range, result: Arrays) -> None:
         self._predicted[part.start : part.stop] = result[-1]
 
+    def _collect(self, rows: np.ndarray, result: Arrays) -> None:
+        self._add_scores(rows, result)
+        if len(result) > 1:
+            self._set_predicted(range(len(self._predicted)), result)
+
     def _scoring(self, work: Sequence[tuple[Any, np.ndarray]], gathered: bool) -> Iterator[Piece]:
         """For each batch, its libraries' scores, summed over blocks of predicted units."""
 
         def build(batch: Any, cost: float) -> tuple[Delayed, list[Delayed]]:
             pool = self._gather(task(Draws.ranks, constant(batch))) if gathered else self._pool
-            score = partial(task, _skill, pool, self._packets, self._rule, sampling=self._sampling)
-            parts = self._parts(self._blocks(cost, batch.members, length))
-            steps = [score(batch=batch, part=part) for part in parts]
+            if isinstance(batch, Bundle):  # listed once, for every block
+                listed = task(_listed, pool, self._rule, bundle=batch)
+                score = partial(task, _bundle_skill, listed, self._packets, whole=batch.whole > 0)
+            else:
+                score = partial(task, _skill, pool, self._packets, self._rule, batch=batch)
+                score = partial(score, sampling=self._sampling)
+            steps = [score(part=p) for p in self._parts(self._blocks(cost, batch.members, length))]
             return task(_finish, reduce(_add, steps), as_rho=not self._random), steps
 
         costs = [batches.cost_of(batch, self._costs) for batch, _ in work]
         length = batches.task_length(sum(costs))
         for (batch, rows), cost in zip(work, costs, strict=True):
             load = gathered * batch.members * self._search.reading.unit_bytes / GATHER_BYTES
-            yield Piece(partial(build, batch, cost), partial(self._add_scores, rows), load=load)
+            yield Piece(partial(build, batch, cost), partial(self._collect, rows), load=load)
 
     def _whole(self) -> Iterator[Piece]:
         def build(part: range) -> tuple[Delayed, list[Delayed]]:
@@ -173,7 +196,7 @@ class Plan:
 
     def _in_memory(self, sampling: Sampling) -> Iterator[Piece]:
         search, n, costs = self._search, self._n, self._costs
-        if isinstance(sampling, RandomSampling) or search.rule.thetas:
+        if isinstance(sampling, RandomSampling):
             return self._scoring(batches.listed(sampling, n, costs), False)
         cut = batches.sliding(sampling, n, search.n_pred, search.rule.k, search.lags, costs)
         return self._scoring(list(batches.numbered(cut)), False)

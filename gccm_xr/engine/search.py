@@ -59,14 +59,18 @@ class Rule:
         return np.ascontiguousarray(units.states[:, : self.metric.lags])
 
     def scans(self, n: int) -> bool:
-        """Whether a table of distances to n units beats trees, which prune little in many lags."""
-        return self.metric.lags > 4 and n <= min(_SCANNED_UNITS, 15 * self.metric.lags**3)
+        """Whether to use a table of distances to n units, not trees.
+
+        An S-map needs every distance, and trees prune little in many lags.
+        """
+        lags = self.metric.lags
+        return bool(self.thetas) or (lags > 4 and n <= min(_SCANNED_UNITS, 15 * lags**3))
 
     def costs(self, n: int, n_pred: int, causes: int) -> Costs:
         lags, zone = self.metric.lags, self.zone
         each = 10.0 * lags + 6 * self.k + 5 * causes
         walk = min(100 * zone.steps**2, 2 * len(zone.neighbours))
-        if not self.thetas and not self.scans(n):
+        if not self.scans(n):
             return Costs(n_pred * walk, n_pred * each, 0, 100)
         table, member = n * (0.6 + lags * 0.1), 0.1
         if self.thetas:
@@ -126,7 +130,7 @@ class Library:
         self.ids, self.values = units.ids, units.values
         self.pool = Pool(rule.states(units), sites(units.ids, rule.zone.width))
         # Made here if tasks will share it, and otherwise only on demand.
-        self._parts = None if rule.thetas or rule.scans(len(self.ids)) else self._partition()
+        self._parts = None if rule.scans(len(self.ids)) else self._partition()
         self._ranks = units.ranks
         self._by_rank: np.ndarray | None = None  # a tile's ranks are its positions
         if (units.ranks[1:] < units.ranks[:-1]).any():

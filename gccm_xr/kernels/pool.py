@@ -25,6 +25,12 @@ class Members(NamedTuple):
         chained = np.array(extends or [False] * len(parts))
         return cls(np.concatenate(parts, dtype=np.int32), bounds, chained)
 
+    @classmethod
+    def joined(cls, lists: list["Members"]) -> "Members":
+        positions, bounds, extends = zip(*lists, strict=True)
+        ends = np.cumsum(np.concatenate([[0], *map(np.diff, bounds)]))
+        return cls(np.concatenate(positions), ends, np.concatenate(extends))
+
 
 class Packets(NamedTuple):
     """Predicted units, eight to a packet. Spare lanes hold NaN and site -1."""
