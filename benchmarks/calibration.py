@@ -22,6 +22,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.spatial import KDTree
 
 import gccm_xr
 from benchmarks.tables import markdown
@@ -92,6 +93,9 @@ def simulated_scenarios() -> Iterator[tuple[str, Unrelated]]:
     yield "2,000 points, in part with equal values", Unrelated(scattered, scattered)
     repeated = on_points(300, "exp8", np.random.default_rng(0), repeats=4)
     yield "300 sites, each sampled four times", Unrelated(repeated, repeated)
+    regions = on_regions(150, np.random.default_rng(0))
+    yield "Constant on the same 150 regions", Unrelated(regions, regions)
+    yield "Enlarged from 12 x 12 and 24 x 24 grids", Unrelated(enlarged(12, 96), enlarged(24, 96))
     for side in 128, 1024:
         yield f"{side} x {side}", Unrelated(any_field((side, side)), any_field((side, side)))
 
@@ -104,6 +108,19 @@ def on_points(n: int, kind: str, rng: np.random.Generator, repeats: int = 1) -> 
         xy += rng.random(xy.shape) * rng.choice([0.01, 0.4], xy.shape)
     coords = {"x": ("unit", xy[0]), "y": ("unit", xy[1])}
     return lambda rng: xr.DataArray(field(kind, (32, 32))(rng).values[row, column], coords, "unit")
+
+
+def on_regions(n: int, rng: np.random.Generator) -> Maker:
+    """A field's value at each of some points, painted on the cells that are nearest to it."""
+    seats = rng.random((n, 2)) * SIDE
+    row, column = seats[KDTree(seats).query(np.indices(SIDE).T)[1]].astype(int).T
+    return lambda rng: xr.DataArray(any_field(SIDE)(rng).values[row, column], dims=("y", "x"))
+
+
+def enlarged(coarse: int, side: int) -> Maker:
+    cells = np.ix_(*[np.arange(side) * coarse // side] * 2)
+    maker = any_field((coarse, coarse))
+    return lambda rng: xr.DataArray(maker(rng).values[cells], dims=("y", "x"))
 
 
 def small_maps(size: int, points: bool, pairs: int, seed: int) -> dict[str, Any]:
@@ -300,6 +317,11 @@ def direct_scenarios() -> Iterator[tuple[str, Callable[..., xr.Dataset]]]:
         ds["effect"] = ds.effect + rng.uniform(0.3, 1) * direct * np.tanh(ds.cause)
         return np.exp(ds) if skewed else ds
 
+    def unrelated(rng: np.random.Generator) -> xr.Dataset:
+        smooth = field(kind(rng, "exp24", "gau6", "pow4"))
+        return xr.Dataset({name: smooth(rng) for name in ("cause", "effect", "control")})
+
+    yield "No link: three very smooth maps", unrelated
     yield "Indirect only: monotone chain", partial(chain, links=["tanh"], direct=False)
     yield "Indirect only: other chains", partial(chain, links=OTHER_LINKS, direct=False)
     yield "Indirect only: common driver", partial(driven, direct=False)

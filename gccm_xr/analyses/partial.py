@@ -66,12 +66,12 @@ class PartialCrossMapping(CrossMapping):
 
     def tested(self, case: Case) -> Domain:
         """The pair's residuals from the controls."""
-        layers, controls = case.valid.layers[:2], case.valid.layers[2:]
-        left = tuple(Layer((layer, controls, case.valid.census.digest)) for layer in layers)
+        layers = case.valid.layers
+        left = tuple(Layer((layer, layers, case.valid.census.digest)) for layer in layers[:2])
         return Domain(left, None, case.valid.census)
 
     def test_atlas(self, atlas: Atlas, tested: Mapping[Case, Domain]) -> Atlas:
-        space, sources = atlas.space, {}
+        space, sources = atlas.space, dict(atlas.sources)
         for case, domain in tested.items():
             layers, shape = case.valid.layers, (2, *space.shape)
             units = [atlas.gather(case.valid, Reading.raw(layer)) for layer in layers]

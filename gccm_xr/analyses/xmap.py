@@ -90,7 +90,8 @@ class CrossMapping:
         cases = {link: surveyed[groups[frozenset(link)]] for link in self.links}
         usable = (case for slices in cases.values() for case in slices if not case.problem)
         tested = {case: self.tested(case) for case in usable}
-        test = LinkTest(study.space, list(tested.values()), settings.surrogates, settings.seed)
+        originals = {domain: case.valid for case, domain in tested.items()}
+        test = LinkTest(study.space, originals, settings.surrogates, settings.seed)
 
         def compute() -> xr.Dataset:
             if tuned:

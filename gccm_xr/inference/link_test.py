@@ -1,5 +1,6 @@
 """The link test as Dask tasks. Its settings are those it was calibrated with, and never vary."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -13,6 +14,7 @@ from gccm_xr.engine.libraries import SURROGATE_STREAM, TEST_STREAM
 from gccm_xr.engine.plan import Arrays, Piece
 from gccm_xr.engine.search import Rule
 from gccm_xr.inference import verdict
+from gccm_xr.inference.patches import distinct_units
 from gccm_xr.inference.scores import Scores
 from gccm_xr.inference.statistic import Predictor
 from gccm_xr.inference.surrogates import Surrogates
@@ -30,6 +32,7 @@ SAMPLE = 20_000
 FEWEST_UNITS = 100
 LEAST_KEPT = 0.15  # of the units, beyond the median one's exclusion
 _BATCH = 200
+_CONSTANT = "a map does not vary about its trend in the test's sample"
 
 Side = tuple[Layer, bytes]  # a layer on a set of units; pairs that share one share its work
 
@@ -59,20 +62,21 @@ def _stack(batches: list[Arrays]) -> Arrays:
 
 
 class LinkTest:
-    """Tests pairs of layers, each given as its domain of valid units.
+    """Tests pairs of layers, each given as its domain of valid units, with the two maps behind it.
 
     Unless told how many, it draws one batch of surrogates, and more for the pairs whose verdict
     is then in doubt only because that batch cannot give a small enough p.
     """
 
     def __init__(
-        self, space: Space, pairs: Sequence[Domain], surrogates: int | None, seed: int
+        self, space: Space, pairs: Mapping[Domain, Domain], surrogates: int | None, seed: int
     ) -> None:
-        self._space, self._seed = space, seed
+        self._space, self._originals, self._seed = space, pairs, seed
         self._reasons = {pair: self._reason(pair, surrogates) for pair in pairs}
         needed = verdict.surrogates_needed(len(self._tested))
         self.surrogates = needed if surrogates is None else surrogates
         self._first = _BATCH if surrogates is None else surrogates + 1
+        self._sides: dict[Domain, list[Side]] = {}
         self._predictors: dict[Side, Delayed] = {}
         self._fits: dict[Side, Delayed] = {}
         self._found: dict[tuple[Domain, int], list[Arrays]] = defaultdict(list)
@@ -100,8 +104,25 @@ class LinkTest:
 
     def samples(self, atlas: Atlas) -> dict[Side, Delayed]:
         """The values that `pieces` needs, to be read in an earlier pass."""
-        sides = {side: pair for pair in self._tested for side in _sides(pair)}
+        sides = {
+            side: pair
+            for pair in self._tested
+            for side in _whole_sides(pair) + _whole_sides(self._originals[pair])
+        }
         return {side: self._sample(atlas, p, Reading.raw(side[0])) for side, p in sides.items()}
+
+    def _unfit(self, ids: np.ndarray, sampled: int) -> str:
+        """Why the test cannot run on these of the sampled units, if it cannot."""
+        if not np.ptp(self._space.covariates(ids)[:2], axis=1).any():
+            return "every unit has the same coordinates"
+        if len(ids) < min(FEWEST_UNITS, sampled):
+            return (
+                f"map too small: the maps are constant on the same patches, with {len(ids)} "
+                f"different pairs of values, and the test needs {FEWEST_UNITS}"
+            )
+        if kept_share(self._space, ids, EXCLUSION) < LEAST_KEPT:
+            return f"map too small: most units lie within {EXCLUSION} steps"
+        return ""
 
     def pieces(self, atlas: Atlas, samples: Mapping[Side, Units]) -> dict[str, Piece]:
         space, seed = self._space, self._seed
@@ -109,24 +130,27 @@ class LinkTest:
         rule = constant(Rule((NEIGHBOURS,), metric, space.zone(EXCLUSION)))
         terrains: dict[bytes, Delayed] = {}
         unfit: dict[Side | bytes, str] = {}
-        for side, pair in {side: p for p in self._tested for side in _sides(p)}.items():
-            (layer, digest), sample = side, samples[side]
-            covariates = space.covariates(sample.ids)
-            scores = Scores(sample.states[:, 0], covariates)
-            if not scores.varies:
-                unfit[side] = "a map does not vary about its trend in the test's sample"
-            if digest not in terrains:
-                terrains[digest] = task(_terrain, covariates=covariates, seed=seed)
-                if not np.ptp(covariates[:2], axis=1).any():
-                    unfit[digest] = "every unit has the same coordinates"
-                elif kept_share(space, sample.ids, EXCLUSION) < LEAST_KEPT:
-                    unfit[digest] = f"map too small: most units lie within {EXCLUSION} steps"
-            units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
-            self._predictors[side] = task(Predictor, units, terrains[digest], rule)
-            self._fits[side] = task(_fit, terrains[digest], scores=scores, seed=seed)
         for pair in self._tested:
-            keys = pair.census.digest, *_sides(pair)
-            self._reasons[pair] = next((unfit[key] for key in keys if key in unfit), "")
+            originals = [samples[side] for side in _whole_sides(self._originals[pair])]
+            ids = originals[0].ids
+            values = [units.states[:, 0] for units in originals]
+            kept = distinct_units(values, space.covariates(ids), FEWEST_UNITS)
+            place = hashlib.sha256(pair.census.digest + kept.tobytes()).digest()
+            covariates = space.covariates(ids[kept])
+            if place not in terrains:
+                terrains[place] = task(_terrain, covariates=covariates, seed=seed)
+                unfit[place] = self._unfit(ids[kept], len(ids))
+            sides = self._sides[pair] = [(layer, place) for layer in pair.layers]
+            for layer, side in zip(pair.layers, sides, strict=True):
+                if side in unfit or unfit[place]:
+                    continue
+                scores = Scores(samples[layer, pair.census.digest].states[kept, 0], covariates)
+                unfit[side] = "" if scores.varies else _CONSTANT
+                units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
+                units = task(Units.take, units, which=kept)
+                self._predictors[side] = task(Predictor, units, terrains[place], rule)
+                self._fits[side] = task(_fit, terrains[place], scores=scores, seed=seed)
+            self._reasons[pair] = unfit[place] or unfit[sides[0]] or unfit[sides[1]]
         return self._pieces(self._tested, range(self._first))
 
     def more_pieces(self) -> dict[str, Piece]:
@@ -148,7 +172,7 @@ class LinkTest:
 
         pieces, places = {}, {pair: i for i, pair in enumerate(self._reasons)}
         for pair in pairs if batches else ():
-            for way, sides in enumerate([_sides(pair), _sides(pair)[::-1]]):
+            for way, sides in enumerate([self._sides[pair], self._sides[pair][::-1]]):
                 piece = Piece(partial(build, *sides), self._found[pair, way].append)
                 pieces[f"test-{places[pair]}-{way}-{numbers.start}"] = piece
         return pieces
@@ -169,8 +193,8 @@ class LinkTest:
         return verdicts
 
 
-def _sides(pair: Domain) -> list[Side]:
-    return [(layer, pair.census.digest) for layer in pair.layers]
+def _whole_sides(pair: Domain) -> list[Side]:
+    return [(layer, pair.census.digest) for layer in pair.layers[:2]]
 
 
 def _with_null(rho: np.ndarray) -> list[float]:

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+
+from benchmarks import calibration
+from gccm_xr import simulate
+from gccm_xr.inference.patches import distinct_units
+
+CHEAP = {"lib_sizes": [20, 90], "samples": 2, "pred": 100}
+PLACES = np.indices((64, 64), float).reshape(2, -1)
+
+
+def painted(regions):
+    rng = np.random.default_rng(0)
+    paint = calibration.on_regions(regions, rng)
+    return xr.Dataset({name: paint(rng) for name in "abc"})
+
+
+def kept(a, b):
+    return distinct_units([np.ravel(a), np.ravel(b)], PLACES, 100)
+
+
+def test_a_patch_counts_once_at_its_middle():
+    rng = np.random.default_rng(0)
+    a, b = (np.kron(rng.random((22, 22)), np.ones((3, 3)))[1:-1, 1:-1] for _ in "ab")
+    row, column = PLACES[:, kept(a, b)]
+    inside = (np.minimum(row, column) > 1) & (np.maximum(row, column) < 62)
+    assert (len(row), inside.sum()) == (22 * 22, 20 * 20)
+    assert not (np.r_[row[inside], column[inside]] % 3).any()
+
+
+def test_nested_grids_count_as_the_finer_one():
+    rng = np.random.default_rng(0)
+    assert len(kept(*(calibration.enlarged(side, 64)(rng) for side in (4, 16)))) == 16 * 16
+
+
+@pytest.mark.parametrize("tie", [np.round, np.sign, lambda v: v.clip(0.8), lambda v: v // 0.1])
+@pytest.mark.parametrize("r", [0, 0.9, 1])
+def test_maps_that_merely_tie_keep_every_unit(tie, r):
+    a, noise = (simulate.field((64, 64), "exp8", seed=seed).values for seed in (0, 1))
+    assert len(kept(tie(a), tie(r * a + (1 - r * r) ** 0.5 * noise))) == a.size
+
+
+def test_one_map_of_regions_keeps_every_unit():
+    assert len(kept(painted(30).a, simulate.field((64, 64), "exp8"))) == 64 * 64
+
+
+@pytest.mark.parametrize("tie", [lambda ds: ds, np.round])
+def test_too_few_patches_are_not_tested(tie):
+    ds = tie(painted(30))
+    for result in ds.gccm.xmap("a", "b", **CHEAP), ds.gccm.partial("a", "b", given="c", **CHEAP):
+        assert (result.verdict == "not tested").all()
+        assert "constant on the same patches" in result.reason.values[0]
+
+
+def test_a_link_between_patches_is_found_and_other_pairs_are_as_if_alone():
+    ds = painted(200)
+    ds["b"], ds["c"] = np.tanh(ds.a) + 0.3 * ds.b, ds.c.copy(data=simulate.field((64, 64), "exp8"))
+    together = ds.gccm.xmap("a", ["b", "c"], bidirectional=False, **CHEAP)
+    assert together.verdict.values.tolist() == ["linked", "no link detected"]
+    alone = [ds.gccm.xmap("a", name, bidirectional=False, **CHEAP).rho_test.item() for name in "bc"]
+    assert_allclose(together.rho_test, alone)
+
+
+def test_unrelated_maps_on_the_same_patches_are_seldom_linked():
+    coarse = calibration.enlarged(10, 120)
+    rates = calibration.false_links(
+        calibration.Unrelated(coarse, coarse), 100, np.random.default_rng(0)
+    )
+    assert rates["Link test"] <= 9
