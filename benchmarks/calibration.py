@@ -300,7 +300,7 @@ def power(make: Callable[..., xr.Dataset], pairs: int, rng: np.random.Generator)
 
 
 def direct_scenarios() -> Iterator[tuple[str, Callable[..., xr.Dataset]]]:
-    """Maps named cause, effect and control."""
+    """Maps named cause and effect, and controls."""
 
     def kind(rng: np.random.Generator, *kinds: str) -> str:
         return str(rng.choice(kinds or ["exp2", "exp4", "exp8"]))
@@ -317,15 +317,23 @@ def direct_scenarios() -> Iterator[tuple[str, Callable[..., xr.Dataset]]]:
         ds["effect"] = ds.effect + rng.uniform(0.3, 1) * direct * np.tanh(ds.cause)
         return np.exp(ds) if skewed else ds
 
-    def unrelated(rng: np.random.Generator) -> xr.Dataset:
-        smooth = field(kind(rng, "exp24", "gau6", "pow4"))
-        return xr.Dataset({name: smooth(rng) for name in ("cause", "effect", "control")})
+    def smoothly_driven(rng: np.random.Generator) -> xr.Dataset:
+        smooth = kind(rng, "exp24", "gau6", "pow4")
+        ds = simulate.common_driver(driver=smooth, noise=(smooth, smooth), seed=rng)
+        return ds.rename(a="cause", b="effect", driver="control")
 
-    yield "No link: three very smooth maps", unrelated
+    def several_drivers(rng: np.random.Generator) -> xr.Dataset:
+        draw = field(kind(rng, "exp2", "exp8", "pow4"), (32, 32))
+        controls = {f"control{i}": draw(rng) for i in range(6)}
+        shared = sum(np.tanh(1.5 * control) for control in controls.values()) / 6**0.5
+        return xr.Dataset({name: shared + draw(rng) for name in ("cause", "effect")} | controls)
+
     yield "Indirect only: monotone chain", partial(chain, links=["tanh"], direct=False)
     yield "Indirect only: other chains", partial(chain, links=OTHER_LINKS, direct=False)
     yield "Indirect only: common driver", partial(driven, direct=False)
     yield "Indirect only: common driver, lognormal", partial(driven, direct=False, skewed=True)
+    yield "Indirect only: common driver, very smooth", smoothly_driven
+    yield "Indirect only: six drivers, 32 x 32", several_drivers
     yield "Direct too: monotone chain", partial(chain, links=["tanh"], direct=True)
     yield "Direct too: chain", partial(chain, links=["tanh", *OTHER_LINKS], direct=True)
     yield "Direct too: common driver", partial(driven, direct=True)
@@ -337,9 +345,10 @@ def direct_links(make: Callable[..., xr.Dataset], pairs: int, rng: np.random.Gen
         ds = make(rng)
         n = ds.cause.size
         options = {"lib_sizes": [n], "seed": int(rng.integers(2**31)), "bidirectional": False}
-        result = ds.gccm.partial("cause", "effect", given="control", progress=False, **options)
+        given = list(ds.drop_vars(["cause", "effect"]))
+        result = ds.gccm.partial("cause", "effect", given=given, progress=False, **options)
         linked.append(result.verdict.item() == "linked")
-        nominal.append(nominal_p(result.rho_partial_full.values, n - 1).item() < 0.05)
+        nominal.append(nominal_p(result.rho_partial_full.values, n - len(given)).item() < 0.05)
     return {"Pairs": pairs, "Nominal p": 100 * np.mean(nominal), "Linked": 100 * np.mean(linked)}
 
 

@@ -1,8 +1,7 @@
 """The link test as Dask tasks. Its settings are those it was calibrated with, and never vary."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -15,6 +14,7 @@ from gccm_xr.engine.plan import Arrays, Piece
 from gccm_xr.engine.search import Rule
 from gccm_xr.inference import verdict
 from gccm_xr.inference.patches import distinct_units
+from gccm_xr.inference.residuals import control_terms
 from gccm_xr.inference.scores import Scores
 from gccm_xr.inference.statistic import Predictor
 from gccm_xr.inference.surrogates import Surrogates
@@ -29,20 +29,22 @@ REACH = EMBEDDING.reach
 NEIGHBOURS = 5
 EXCLUSION = 6
 SAMPLE = 20_000
-FEWEST_UNITS = 100
+FEWEST_UNITS, UNITS_PER_CONTROL = 100, 50
 LEAST_KEPT = 0.15  # of the units, beyond the median one's exclusion
 _BATCH = 200
 _CONSTANT = "a map does not vary about its trend in the test's sample"
 
-Side = tuple[Layer, bytes]  # a layer on a set of units; pairs that share one share its work
+Side = tuple[Layer, Hashable]  # a layer on a set of units; pairs that share one share its work
 
 
 def _rng(seed: int, *use: int) -> np.random.Generator:
     return np.random.default_rng([seed, SURROGATE_STREAM, *use])
 
 
-def _terrain(*, covariates: Sequence[np.ndarray], seed: int) -> Terrain:
-    return Terrain(covariates, _rng(seed, 0))
+def _terrain(
+    terms: Sequence[np.ndarray], *, covariates: Sequence[np.ndarray], seed: int
+) -> Terrain:
+    return Terrain(covariates, _rng(seed, 0), terms)
 
 
 def _fit(terrain: Terrain, *, scores: Scores, seed: int) -> Surrogates:
@@ -62,7 +64,9 @@ def _stack(batches: list[Arrays]) -> Arrays:
 
 
 class LinkTest:
-    """Tests pairs of layers, each given as its domain of valid units, with the two maps behind it.
+    """Tests pairs of layers, each given as its domain of valid units.
+
+    With a pair comes its original: itself or, for residuals, their two maps and then the controls.
 
     Unless told how many, it draws one batch of surrogates, and more for the pairs whose verdict
     is then in doubt only because that batch cannot give a small enough p.
@@ -111,7 +115,7 @@ class LinkTest:
         }
         return {side: self._sample(atlas, p, Reading.raw(side[0])) for side, p in sides.items()}
 
-    def _unfit(self, ids: np.ndarray, sampled: int) -> str:
+    def _unfit(self, ids: np.ndarray, sampled: int, controls: int) -> str:
         """Why the test cannot run on these of the sampled units, if it cannot."""
         if not np.ptp(self._space.covariates(ids)[:2], axis=1).any():
             return "every unit has the same coordinates"
@@ -120,31 +124,39 @@ class LinkTest:
                 f"map too small: the maps are constant on the same patches, with {len(ids)} "
                 f"different pairs of values, and the test needs {FEWEST_UNITS}"
             )
+        if len(ids) < (needed := UNITS_PER_CONTROL * controls):
+            return f"map too small: {len(ids)} units, and {controls} controls need {needed}"
         if kept_share(self._space, ids, EXCLUSION) < LEAST_KEPT:
             return f"map too small: most units lie within {EXCLUSION} steps"
         return ""
+
+    def _terrain(self, atlas: Atlas, original: Domain, ids: np.ndarray) -> Delayed:
+        terms: Delayed | tuple[()] = ()
+        if controls := [atlas.gather(original, Reading.raw(c)) for c in original.layers[2:]]:
+            terms = task(control_terms, controls, constant(self._space.whole()), ids=ids)
+        return task(_terrain, terms, covariates=self._space.covariates(ids), seed=self._seed)
 
     def pieces(self, atlas: Atlas, samples: Mapping[Side, Units]) -> dict[str, Piece]:
         space, seed = self._space, self._seed
         metric = Metric(EMBEDDING.groups, manhattan=False, average=True)
         rule = constant(Rule((NEIGHBOURS,), metric, space.zone(EXCLUSION)))
-        terrains: dict[bytes, Delayed] = {}
-        unfit: dict[Side | bytes, str] = {}
+        terrains: dict[Hashable, Delayed] = {}
+        unfit: dict[Hashable, str] = {}
         for pair in self._tested:
-            originals = [samples[side] for side in _whole_sides(self._originals[pair])]
-            ids = originals[0].ids
-            values = [units.states[:, 0] for units in originals]
+            original = self._originals[pair]
+            read = [samples[side] for side in _whole_sides(original)]
+            ids, values = read[0].ids, [units.states[:, 0] for units in read]
             kept = distinct_units(values, space.covariates(ids), FEWEST_UNITS)
-            place = hashlib.sha256(pair.census.digest + kept.tobytes()).digest()
-            covariates = space.covariates(ids[kept])
+            place = pair.census.digest, kept.tobytes(), original.layers[2:]
             if place not in terrains:
-                terrains[place] = task(_terrain, covariates=covariates, seed=seed)
-                unfit[place] = self._unfit(ids[kept], len(ids))
+                terrains[place] = self._terrain(atlas, original, ids[kept])
+                unfit[place] = self._unfit(ids[kept], len(ids), len(original.layers) - 2)
             sides = self._sides[pair] = [(layer, place) for layer in pair.layers]
             for layer, side in zip(pair.layers, sides, strict=True):
                 if side in unfit or unfit[place]:
                     continue
-                scores = Scores(samples[layer, pair.census.digest].states[kept, 0], covariates)
+                sample = samples[layer, pair.census.digest].take(kept)
+                scores = Scores(sample.states[:, 0], space.covariates(sample.ids))
                 unfit[side] = "" if scores.varies else _CONSTANT
                 units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
                 units = task(Units.take, units, which=kept)

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gccm_xr.engine.atlas import Units
 from gccm_xr.engine.trend import Trend
+from gccm_xr.inference.blocks import map_blocks
 from gccm_xr.inference.scores import normal_scores
 from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.protocol import Tile
@@ -14,6 +16,7 @@ _OWN_KNOTS = np.array([-2, -1.2, -0.6, 0, 0.6, 1.2, 2])
 _RING_KNOTS = np.array([-1.5, -0.5, 0.5, 1.5])
 _FITTED_UNITS = 50_000
 _LEVELS = 16
+_SURE = 3.5  # standard errors
 
 
 def _natural_spline(x: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
@@ -23,15 +26,57 @@ def _natural_spline(x: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
     return [x, *(cubic - cubics[-1] for cubic in cubics[:-1])]
 
 
-def _terms(tile: Tile, units: np.ndarray, at: np.ndarray, control: np.ndarray) -> list[np.ndarray]:
-    """At some of the units, curves of a control's own value, and ring means of such curves."""
-    terms = _natural_spline(control[at], _OWN_KNOTS)
-    for curve in _natural_spline(control, _RING_KNOTS):
-        whole = np.full(tile.size, np.nan)
-        whole[units] = curve
-        rings = tile.states(tile.block(whole, _RINGS.reach), units[at], _RINGS, Trend())
-        terms += list(np.where(np.isnan(rings), curve[at, None], rings).T)
+def _ring_means(tile: Tile, units: np.ndarray, at: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(ring, unit) at some of the units. An empty ring takes the unit's own value."""
+    whole = np.full(tile.size, np.nan)
+    whole[units] = values
+    rings = tile.states(tile.block(whole, _RINGS.reach), units[at], _RINGS, Trend())
+    return np.where(np.isnan(rings), values[at, None], rings).T
+
+
+def _terms(
+    tile: Tile, units: np.ndarray, at: np.ndarray, controls: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """At some of the units, curves of each control's own value, and ring means of such curves."""
+    terms = []
+    for control in controls:
+        terms += _natural_spline(control[at], _OWN_KNOTS)
+        for curve in _natural_spline(control, _RING_KNOTS):
+            terms += list(_ring_means(tile, units, at, curve))
     return terms
+
+
+def control_terms(controls: list[Units], tile: Tile, *, ids: np.ndarray) -> list[np.ndarray]:
+    """What `residuals` regresses on, at the units with these ids."""
+    units, scores = controls[0].ids, [normal_scores(control.states[:, 0]) for control in controls]
+    return _terms(tile, units, units.searchsorted(ids), scores)
+
+
+def _straightened(
+    tile: Tile, units: np.ndarray, at: np.ndarray, pair: list[np.ndarray]
+) -> list[np.ndarray]:
+    """Where one map follows a curve of the other, which a line misses, use that curve instead.
+
+    Otherwise neither residual alone would predict a response such as a square.
+    """
+
+    def fit(x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+        design = np.column_stack([np.ones(len(at)), *_natural_spline(x[at], _OWN_KNOTS)])
+        weights = np.linalg.lstsq(design, y[at], 1e-9)[0]
+        return (design @ weights).var() / y[at].var(), weights[1:]
+
+    fits = fit(*pair), fit(*pair[::-1])
+    best = int(fits[1][0] > fits[0][0])
+    share, weights = fits[best]
+    if share <= 2 * np.corrcoef(pair)[0, 1] ** 2:
+        return pair
+    curve = (weights @ _natural_spline(pair[best], _OWN_KNOTS)).round(8)
+    # Smooth maps fit some curve by chance. A real one holds from unit to unit, all over the map.
+    one, other = (v[at] - _ring_means(tile, units, at, v)[0] for v in (curve, pair[1 - best]))
+    by_block = np.array([one[b] @ other[b] for b in map_blocks(tile.covariates(units[at]))])
+    if by_block.sum() <= _SURE * np.linalg.norm(by_block):
+        return pair
+    return [normal_scores(curve) if i == best else pair[i] for i in (0, 1)]
 
 
 def residuals(tile: Tile, units: np.ndarray, layers: Sequence[np.ndarray]) -> np.ndarray:
@@ -39,11 +84,11 @@ def residuals(tile: Tile, units: np.ndarray, layers: Sequence[np.ndarray]) -> np
     scores = [normal_scores(layer) for layer in layers]
 
     def design(at: np.ndarray) -> np.ndarray:
-        terms = (term for control in scores[2:] for term in _terms(tile, units, at, control))
-        return np.column_stack([*tile.covariates(units[at]), *terms])
+        return np.column_stack([*tile.covariates(units[at]), *_terms(tile, units, at, scores[2:])])
 
-    everywhere, pair = np.arange(len(units)), np.column_stack(scores[:2])
+    everywhere = np.arange(len(units))
     sample = everywhere[:: -(-len(units) // _FITTED_UNITS)]
+    pair = np.column_stack(_straightened(tile, units, sample, scores[:2]))
     terms = design(sample)
     centre, spread = terms.mean(axis=0), terms.std(axis=0)
     spread[spread <= 1e-12 * np.abs(centre)] = np.inf

@@ -40,9 +40,9 @@ class Surrogates:
     """Draws stand-ins for a variable's detrended normal scores on a sample of units."""
 
     def __init__(self, scores: Scores, terrain: Terrain, rng: np.random.Generator) -> None:
-        self._xy, self._planes, variogram = terrain.xy, terrain.planes, terrain.variogram
-        self.observed = scores.trend(scores.of_sample, terrain.covariates)
-        self._trend, self._sorted = scores.of_sample - self.observed, np.sort(scores.of_sample)
+        self._xy, self._trends, variogram = terrain.xy, terrain.trends, terrain.variogram
+        self._trend, self._sorted = self._trends.fitted(scores.of_sample), np.sort(scores.of_sample)
+        self.observed = scores.of_sample - self._trend
 
         # Ranking and detrending change a variogram, so aim off by as much as pilots miss it.
         gamma = variogram.of(self.observed[:, None])
@@ -58,4 +58,4 @@ class Surrogates:
         fields = gaussian_fields(self._model, self._xy, count, frequencies, rng) + self._trend
         for field in fields:
             field[np.argsort(field)] = self._sorted
-        return fields.T - self._planes.fitted(fields.T)
+        return fields.T - self._trends.fitted(fields.T)

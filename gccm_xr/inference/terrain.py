@@ -23,13 +23,20 @@ class Surfaces:
 
 
 class Terrain:
-    def __init__(self, covariates: Sequence[np.ndarray], rng: np.random.Generator) -> None:
-        self.covariates = covariates
+    """`terms` are those of any controls. Surrogates lose them, as the real residuals have."""
+
+    def __init__(
+        self,
+        covariates: Sequence[np.ndarray],
+        rng: np.random.Generator,
+        terms: Sequence[np.ndarray] = (),
+    ) -> None:
         self.xy = np.column_stack([axis - axis.mean() for axis in covariates[:2]])
         self.blocks = map_blocks(covariates)
         self.variogram = Variogram(self.xy, rng)
-        self.planes = Surfaces(covariates)
+        self.trends = Surfaces([*covariates, *terms])
         # Thin-plate splines with a knot in each block: the patterns as broad as the map.
         unit = self.xy / np.ptp(self.xy)
         squared = [((unit - unit[block].mean(axis=0)) ** 2).sum(axis=1) for block in self.blocks]
-        self.regional = Surfaces([*covariates, *(d * np.log(d.clip(1e-300)) for d in squared)])
+        splines = (d * np.log(d.clip(1e-300)) for d in squared)
+        self.regional = Surfaces([*covariates, *terms, *splines])

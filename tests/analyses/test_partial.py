@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -6,6 +8,7 @@ from numpy.testing import assert_allclose
 import gccm_xr
 from gccm_xr import simulate
 from gccm_xr.cli import main
+from gccm_xr.inference import residuals
 from gccm_xr.space import grid
 from tests import maps, oracle
 from tests.plot.drawing import panels, words
@@ -77,6 +80,27 @@ def test_the_verdict_is_about_a_direct_link(direct, verdict):
     assert (ds.gccm.xmap("cause", "effect", **options).verdict == "linked").all()
     result = np.exp(ds).gccm.partial("cause", "effect", given="mediator", **options)
     assert (result.verdict == verdict).all()
+
+
+@pytest.mark.parametrize(("direct", "verdict"), [(0, "no link detected"), (0.6, "linked")])
+def test_a_curved_direct_link_is_found_whichever_map_is_named_first(direct, verdict):
+    ds = simulate.chain((48, 48), link="sine", direct=direct, cause="exp4")
+    options = {"given": "mediator", "lib_sizes": [100], "samples": 2, "pred": 100}
+    one, other = (ds.gccm.partial(*pair, **options) for pair in permutations(["cause", "effect"]))
+    assert (one.verdict == verdict).all()
+    assert_allclose(one.rho_test, other.rho_test[::-1], atol=1e-7)
+
+
+def test_smooth_maps_that_fit_a_curve_by_chance_are_left_as_they_are(monkeypatch):
+    def tested():
+        ds = xr.Dataset({n: simulate.field((32, 32), "gau6", seed=i) for i, n in enumerate("abc")})
+        return quick(ds, surrogates=39).rho_test
+
+    usual = tested()
+    monkeypatch.setattr(residuals, "_SURE", np.inf)
+    assert_allclose(usual, tested())
+    monkeypatch.setattr(residuals, "_SURE", -np.inf)
+    assert abs(usual - tested()).max() > 0.01
 
 
 def test_a_control_that_determines_a_map_leaves_nothing_to_test():

@@ -56,7 +56,10 @@ def test_too_few_patches_are_not_tested(tie):
 
 def test_a_link_between_patches_is_found_and_other_pairs_are_as_if_alone():
     ds = painted(200)
-    ds["b"], ds["c"] = np.tanh(ds.a) + 0.3 * ds.b, ds.c.copy(data=simulate.field((64, 64), "exp8"))
+    ds["b"], ds["c"] = (
+        np.tanh(ds.a) + 0.3 * ds.b,
+        ds.c.copy(data=simulate.field((64, 64), "exp8", seed=1)),
+    )
     together = ds.gccm.xmap("a", ["b", "c"], bidirectional=False, **CHEAP)
     assert together.verdict.values.tolist() == ["linked", "no link detected"]
     alone = [ds.gccm.xmap("a", name, bidirectional=False, **CHEAP).rho_test.item() for name in "bc"]
