@@ -38,6 +38,13 @@ def write(path: Path, side: int) -> None:
     ds.to_zarr(path, consolidated=False)
 
 
+def written(folder: Path, side: int) -> Path:
+    path = folder / f"raster-{side}.zarr"
+    if not path.exists():
+        apart(write, path, side)
+    return path
+
+
 def measure(path: Path, workers: int) -> dict[str, Any]:
     ds = xr.open_zarr(path, consolidated=False)
     options = {"threads_per_worker": 1, "memory_limit": "1.5GB"}
@@ -99,10 +106,7 @@ def main() -> None:
     args, rows = parser.parse_args(), []
     for run in args.runs:
         side, workers = map(int, run.split(":"))
-        path = args.folder / f"raster-{side}.zarr"
-        if not path.exists():
-            apart(write, path, side)
-        rows.append(apart(measure, path, workers))
+        rows.append(apart(measure, written(args.folder, side), workers))
         print(rows[-1], file=sys.stderr)
     print(markdown(rows))
 

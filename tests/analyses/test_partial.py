@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 import gccm_xr
 from gccm_xr import simulate
 from gccm_xr.cli import main
-from gccm_xr.inference import residuals
+from gccm_xr.inference import residuals, statistic
+from gccm_xr.inference.scores import normal_scores
 from gccm_xr.space import grid
 from tests import maps, oracle
 from tests.plot.drawing import panels, words
@@ -101,6 +102,25 @@ def test_smooth_maps_that_fit_a_curve_by_chance_are_left_as_they_are(monkeypatch
     assert_allclose(usual, tested())
     monkeypatch.setattr(residuals, "_SURE", -np.inf)
     assert abs(usual - tested()).max() > 0.01
+
+
+def test_surrogates_lose_what_the_residuals_have_lost(monkeypatch):
+    ds, drawn = maps.raster(missing=0), []
+    score = statistic.Predictor.score
+    monkeypatch.setattr(
+        statistic.Predictor, "score", lambda self, some: drawn.append(some) or score(self, some)
+    )
+    quick(ds, surrogates=39)
+    control = normal_scores(ds.c.values.ravel())
+    assert_allclose(control @ np.hstack(drawn), np.zeros(80), atol=1e-7)
+
+
+def test_many_controls_need_many_units():
+    ds = maps.raster((12, 12), missing=0)
+    ds = ds.assign(d=ds.c.roll(x=3), e=ds.c.roll(y=5))
+    assert (quick(ds, ["c", "d"], surrogates=39).verdict != "not tested").all()
+    reason = quick(ds, ["c", "d", "e"], surrogates=39).reason.values[0]
+    assert reason == "map too small: 144 units, and 3 controls need 150"
 
 
 def test_a_control_that_determines_a_map_leaves_nothing_to_test():

@@ -11,7 +11,7 @@ from gccm_xr.engine import batches, libraries, plan, search, stream
 from gccm_xr.kernels import sliding
 from gccm_xr.kernels.permutation import Permutation
 from gccm_xr.space import grid
-from tests import oracle
+from tests import maps, oracle
 from tests.engine.scenes import scenes
 
 few = settings(max_examples=20)
@@ -137,3 +137,21 @@ def test_tune_with_a_target(scene):
         scene.options["k"] = k
         expected = oracle.scores(scene.predictions(scene.lib), scene.cause[scene.pred])
         assert_allclose(result[["rho", "mae", "rmse"]].sel(k=k).to_array(), expected, atol=ATOL)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"E": 6, "lib_sizes": [30, 100, 300], "samples": 7},
+        {"algorithm": "smap", "lib_sizes": [30, 100, 300], "samples": 7},
+        {"algorithm": "smap", "k": 9, "sampling": "window", "lib_sizes": [8, 12, 20]},
+        {"algorithm": "smap", "sampling": "run", "lib_sizes": [40]},
+    ],
+)
+def test_how_tables_are_shared_changes_nothing(options, calls, monkeypatch):
+    ds, counts = maps.raster((20, 20)), calls(batches.Bundle, "within")
+    expected = maps.quick(ds, **options, bidirectional=False)
+    assert counts["within"] == 1
+    monkeypatch.setattr(batches, "SHORTEST_TASK", 2e4)
+    maps.assert_same(maps.quick(ds, **options, bidirectional=False), expected, 1e-9)
+    assert counts["within"] > 2
