@@ -1,5 +1,6 @@
 """The link test as Dask tasks. Its settings are those it was calibrated with, and never vary."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, partial
@@ -147,7 +148,7 @@ class LinkTest:
             read = [samples[side] for side in _whole_sides(original)]
             ids, values = read[0].ids, [units.states[:, 0] for units in read]
             kept = distinct_units(values, space.covariates(ids), FEWEST_UNITS)
-            place = pair.census.digest, kept.tobytes(), original.layers[2:]
+            place = pair.census.digest, hashlib.sha256(kept).digest(), original.layers[2:]
             if place not in terrains:
                 terrains[place] = self._terrain(atlas, original, ids[kept])
                 unfit[place] = self._unfit(ids[kept], len(ids), len(original.layers) - 2)

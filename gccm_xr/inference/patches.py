@@ -37,10 +37,14 @@ def distinct_units(
     patch, sizes = _classes(first * len(second) + second)
     everything, xy = np.arange(len(patch)), np.column_stack(covariates[:2])
     # Maps that are both 0 over one region, like rain and runoff, are evidence of a link.
-    if len(sizes) == len(patch) or not _share_borders(pair, xy, patch == sizes.argmax()):
+    background = patch == sizes.argmax()
+    if len(sizes) == len(patch) or not _share_borders(pair, xy, background):
         return everything
     # So are a few classes that both maps put in the same order.
     if len(sizes) < enough and abs(np.corrcoef([*map(normal_scores, pair)])[0, 1]) >= _ALIKE:
         return everything
     off_centre = np.hypot(*(x - (np.bincount(patch, x) / sizes)[patch] for x in xy.T))
-    return np.sort(np.lexsort((off_centre, patch))[np.cumsum(sizes) - sizes])
+    # Rounded, so that the units of the coordinates do not decide between equals.
+    ranked = np.lexsort(((off_centre / np.ptp(xy, axis=0).max().clip(1e-300)).round(9), patch))
+    middles = ranked[np.cumsum(sizes) - sizes]
+    return np.union1d(middles, everything[background & (np.median(sizes) == 1)])

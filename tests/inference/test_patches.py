@@ -42,6 +42,22 @@ def test_maps_that_merely_tie_keep_every_unit(tie, r):
     assert len(kept(tie(a), tie(r * a + (1 - r * r) ** 0.5 * noise))) == a.size
 
 
+def test_a_shared_region_of_zeros_stays_beside_a_few_patches():
+    wet, *pair = (simulate.field((64, 64), "exp8", seed=seed).values for seed in range(3))
+    for values in pair:
+        values[wet < 0] = 0
+        values[:3, :3] = 9
+    assert len(kept(*pair)) == wet.size - 8
+
+
+def test_the_units_of_coordinates_do_not_choose_between_two_points():
+    rng = np.random.default_rng(0)
+    xy = rng.random((2, 200)).repeat(2, axis=1) + rng.random((2, 400)) / 1000
+    pair = rng.random((2, 200)).repeat(2, axis=1)
+    for scale in 1, 1000, 0.3048:
+        assert distinct_units(pair, xy * scale, 100).tolist() == list(range(0, 400, 2))
+
+
 def test_one_map_of_regions_keeps_every_unit():
     assert len(kept(painted(30).a, simulate.field((64, 64), "exp8"))) == 64 * 64
 
