@@ -148,7 +148,7 @@ class LinkTest:
             read = [samples[side] for side in _whole_sides(original)]
             ids, values = read[0].ids, [units.states[:, 0] for units in read]
             kept = distinct_units(values, space.covariates(ids), FEWEST_UNITS)
-            place = pair.census.digest, hashlib.sha256(kept).digest(), original.layers[2:]
+            place = pair.census.digest, hashlib.sha256(kept.data).digest(), original.layers[2:]
             if place not in terrains:
                 terrains[place] = self._terrain(atlas, original, ids[kept])
                 unfit[place] = self._unfit(ids[kept], len(ids), len(original.layers) - 2)

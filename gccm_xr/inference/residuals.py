@@ -8,6 +8,7 @@ from gccm_xr.engine.atlas import Units
 from gccm_xr.engine.trend import Trend
 from gccm_xr.inference.blocks import map_blocks
 from gccm_xr.inference.scores import normal_scores
+from gccm_xr.inference.terrain import regional
 from gccm_xr.space.embedding import Embedding
 from gccm_xr.space.protocol import Tile
 
@@ -16,7 +17,7 @@ _OWN_KNOTS = np.array([-2, -1.2, -0.6, 0, 0.6, 1.2, 2])
 _RING_KNOTS = np.array([-1.5, -0.5, 0.5, 1.5])
 _FITTED_UNITS = 50_000
 _LEVELS = 16
-_SURE = 3.5  # standard errors
+_SURE = 4.25  # standard errors; very smooth maps reach 3.5 by chance
 
 
 def _natural_spline(x: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
@@ -52,31 +53,34 @@ def control_terms(controls: list[Units], tile: Tile, *, ids: np.ndarray) -> list
     return _terms(tile, units, units.searchsorted(ids), scores)
 
 
-def _straightened(
-    tile: Tile, units: np.ndarray, at: np.ndarray, pair: list[np.ndarray]
-) -> list[np.ndarray]:
-    """Where one map follows a curve of the other, which a line misses, use that curve instead.
+def _straightened(pair: list[np.ndarray], at: np.ndarray, terms: np.ndarray) -> list[np.ndarray]:
+    """Where one map follows a curve of the other beyond the terms, use that curve instead.
 
-    Otherwise neither residual alone would predict a response such as a square.
+    Otherwise neither residual alone would predict a response such as a square. Smooth maps fit
+    some curve by chance, so it must hold in their detail, and in blocks that it was not fitted to.
     """
-
-    def fit(x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
-        design = np.column_stack([np.ones(len(at)), *_natural_spline(x[at], _OWN_KNOTS)])
-        weights = np.linalg.lstsq(design, y[at], 1e-9)[0]
-        return (design @ weights).var() / y[at].var(), weights[1:]
-
-    fits = fit(*pair), fit(*pair[::-1])
-    best = int(fits[1][0] > fits[0][0])
-    share, weights = fits[best]
-    if share <= 2 * np.corrcoef(pair)[0, 1] ** 2:
-        return pair
-    curve = (weights @ _natural_spline(pair[best], _OWN_KNOTS)).round(8)
-    # Smooth maps fit some curve by chance. A real one holds from unit to unit, all over the map.
-    one, other = (v[at] - _ring_means(tile, units, at, v)[0] for v in (curve, pair[1 - best]))
-    by_block = np.array([one[b] @ other[b] for b in map_blocks(tile.covariates(units[at]))])
-    if by_block.sum() <= _SURE * np.linalg.norm(by_block):
-        return pair
-    return [normal_scores(curve) if i == best else pair[i] for i in (0, 1)]
+    blocks = map_blocks(list(terms.T[:2]))
+    known = regional(list(terms.T), blocks)
+    best, straightened = 0.0, pair
+    for i in 0, 1:
+        both = np.column_stack([*_natural_spline(pair[i][at], _OWN_KNOTS), pair[1 - i][at]])
+        both = (both - known.fitted(both)).round(8)
+        by_block = np.array([both[block].T @ both[block] for block in blocks])
+        whole = by_block.sum(axis=0)
+        if not whole.diagonal().all():
+            return pair
+        weights, *without = (
+            np.linalg.lstsq(sums[:-1, :-1], sums[:-1, -1], 1e-12)[0]
+            for sums in (whole, *(whole - by_block))
+        )
+        held_out = (by_block[:, :-1, -1] * without).sum(axis=1)
+        sure = held_out.sum() > _SURE * np.linalg.norm(held_out)
+        curve, line = np.array([weights @ whole[:-1, -1], whole[0, -1] ** 2 / whole[0, 0]])
+        if sure and curve > max(2 * line, best * whole[-1, -1]):
+            best, straightened = curve / whole[-1, -1], list(pair)
+            straightened[i] = weights @ _natural_spline(pair[i], _OWN_KNOTS)
+            straightened[i] = normal_scores(straightened[i].round(8))
+    return straightened
 
 
 def residuals(tile: Tile, units: np.ndarray, layers: Sequence[np.ndarray]) -> np.ndarray:
@@ -88,8 +92,8 @@ def residuals(tile: Tile, units: np.ndarray, layers: Sequence[np.ndarray]) -> np
 
     everywhere = np.arange(len(units))
     sample = everywhere[:: -(-len(units) // _FITTED_UNITS)]
-    pair = np.column_stack(_straightened(tile, units, sample, scores[:2]))
     terms = design(sample)
+    pair = np.column_stack(_straightened(scores[:2], sample, terms))
     centre, spread = terms.mean(axis=0), terms.std(axis=0)
     spread[spread <= 1e-12 * np.abs(centre)] = np.inf
     slopes = np.linalg.lstsq((terms - centre) / spread, pair[sample], 1e-9)[0] / spread[:, None]

@@ -22,6 +22,17 @@ class Surfaces:
         return self._basis @ (self._basis.T @ maps)
 
 
+def regional(functions: Sequence[np.ndarray], blocks: list[np.ndarray]) -> Surfaces:
+    """Coordinates, any other functions, and the patterns as broad as the map.
+
+    Those are thin-plate splines with a knot in each block.
+    """
+    xy = np.column_stack([axis - axis.mean() for axis in functions[:2]])
+    unit = xy / (np.ptp(xy) or 1)
+    squared = [((unit - unit[block].mean(axis=0)) ** 2).sum(axis=1) for block in blocks]
+    return Surfaces([*functions, *(d * np.log(d.clip(1e-300)) for d in squared)])
+
+
 class Terrain:
     """`terms` are those of any controls. Surrogates lose them, as the real residuals have."""
 
@@ -35,8 +46,4 @@ class Terrain:
         self.blocks = map_blocks(covariates)
         self.variogram = Variogram(self.xy, rng)
         self.trends = Surfaces([*covariates, *terms])
-        # Thin-plate splines with a knot in each block: the patterns as broad as the map.
-        unit = self.xy / np.ptp(self.xy)
-        squared = [((unit - unit[block].mean(axis=0)) ** 2).sum(axis=1) for block in self.blocks]
-        splines = (d * np.log(d.clip(1e-300)) for d in squared)
-        self.regional = Surfaces([*covariates, *terms, *splines])
+        self.regional = regional([*covariates, *terms], self.blocks)

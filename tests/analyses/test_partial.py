@@ -12,6 +12,7 @@ from gccm_xr.inference import residuals, statistic
 from gccm_xr.inference.scores import normal_scores
 from gccm_xr.space import grid
 from tests import maps, oracle
+from tests.inference.test_link_test import ring_of
 from tests.plot.drawing import panels, words
 
 
@@ -92,6 +93,15 @@ def test_a_curved_direct_link_is_found_whichever_map_is_named_first(direct, verd
     assert_allclose(one.rho_test, other.rho_test[::-1], atol=1e-7)
 
 
+@pytest.mark.parametrize(("direct", "verdict"), [(0, "no link detected"), (1, "linked")])
+def test_a_curve_that_the_control_causes_neither_hides_nor_makes_a_link(direct, verdict):
+    driver, own, noise = (simulate.field((40, 40), "exp2", seed=seed) for seed in range(3))
+    a, b = driver + (0.02 + direct / 2) * own, abs(driver) + 0.02 * noise + direct / 4 * own
+    assert (
+        quick(xr.Dataset({"a": a, "b": b, "c": driver}), surrogates=199).verdict == verdict
+    ).all()
+
+
 def test_smooth_maps_that_fit_a_curve_by_chance_are_left_as_they_are(monkeypatch):
     def tested():
         ds = xr.Dataset({n: simulate.field((32, 32), "gau6", seed=i) for i, n in enumerate("abc")})
@@ -113,6 +123,13 @@ def test_surrogates_lose_what_the_residuals_have_lost(monkeypatch):
     quick(ds, surrogates=39)
     control = normal_scores(ds.c.values.ravel())
     assert_allclose(control @ np.hstack(drawn), np.zeros(80), atol=1e-7)
+
+
+def test_a_table_whose_units_have_one_place_is_scored_but_not_tested():
+    ds = maps.table().assign_coords(x=("unit", [0] * 150), y=("unit", [0] * 150))
+    result = quick(ds, graph=ring_of(150), surrogates=39)
+    assert result.rho_partial_full.notnull().all()
+    assert "same coordinates" in result.reason.values[0]
 
 
 def test_many_controls_need_many_units():
