@@ -323,7 +323,7 @@ def direct_scenarios() -> Iterator[tuple[str, Callable[..., xr.Dataset]]]:
         return ds.rename(a="cause", b="effect", driver="control")
 
     def several_drivers(rng: np.random.Generator) -> xr.Dataset:
-        draw = field(kind(rng, "exp2", "exp8", "pow4"), (32, 32))
+        draw = field(kind(rng, "exp2", "exp8", "pow4"), (43, 43))  # the least that is tested
         controls = {f"control{i}": draw(rng) for i in range(6)}
         shared = sum(np.tanh(1.5 * control) for control in controls.values()) / 6**0.5
         return xr.Dataset({name: shared + draw(rng) for name in ("cause", "effect")} | controls)
@@ -333,7 +333,7 @@ def direct_scenarios() -> Iterator[tuple[str, Callable[..., xr.Dataset]]]:
     yield "Indirect only: common driver", partial(driven, direct=False)
     yield "Indirect only: common driver, lognormal", partial(driven, direct=False, skewed=True)
     yield "Indirect only: common driver, very smooth", smoothly_driven
-    yield "Indirect only: six drivers, 32 x 32", several_drivers
+    yield "Indirect only: six drivers, side 43", several_drivers
     yield "Direct too: monotone chain", partial(chain, links=["tanh"], direct=True)
     yield "Direct too: chain", partial(chain, links=["tanh", *OTHER_LINKS], direct=True)
     yield "Direct too: common driver", partial(driven, direct=True)

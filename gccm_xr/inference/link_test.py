@@ -30,7 +30,7 @@ REACH = EMBEDDING.reach
 NEIGHBOURS = 5
 EXCLUSION = 6
 SAMPLE = 20_000
-FEWEST_UNITS, UNITS_PER_CONTROL = 100, 50
+FEWEST_UNITS = 100
 LEAST_KEPT = 0.15  # of the units, beyond the median one's exclusion
 _BATCH = 200
 _CONSTANT = "a map does not vary about its trend in the test's sample"
@@ -125,7 +125,8 @@ class LinkTest:
                 f"map too small: the maps are constant on the same patches, with {len(ids)} "
                 f"different pairs of values, and the test needs {FEWEST_UNITS}"
             )
-        if len(ids) < (needed := UNITS_PER_CONTROL * controls):
+        # With fewer, the fit on smooth controls leaves false links in over a tenth of pairs.
+        if len(ids) < (needed := controls * min(50 * controls, 400)):
             return f"map too small: {len(ids)} units, and {controls} controls need {needed}"
         if kept_share(self._space, ids, EXCLUSION) < LEAST_KEPT:
             return f"map too small: most units lie within {EXCLUSION} steps"

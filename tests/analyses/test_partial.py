@@ -133,11 +133,11 @@ def test_a_table_whose_units_have_one_place_is_scored_but_not_tested():
 
 
 def test_many_controls_need_many_units():
-    ds = maps.raster((12, 12), missing=0)
+    ds = maps.raster((15, 15), missing=0)
     ds = ds.assign(d=ds.c.roll(x=3), e=ds.c.roll(y=5))
     assert (quick(ds, ["c", "d"], surrogates=39).verdict != "not tested").all()
     reason = quick(ds, ["c", "d", "e"], surrogates=39).reason.values[0]
-    assert reason == "map too small: 144 units, and 3 controls need 150"
+    assert reason == "map too small: 225 units, and 3 controls need 450"
 
 
 def test_a_control_that_determines_a_map_leaves_nothing_to_test():
