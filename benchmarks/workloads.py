@@ -101,9 +101,6 @@ def simulated() -> Iterator[Workload]:
     small = replace(small, peers=("spEDM",))
     yield small.but("S-map, k = 5", algorithm="smap", k=5, **sweep)
     yield small.but("S-map, whole library (spEDM: k = 5)", algorithm="smap", **sweep)
-    some = np.argwhere(np.ones((20, 20))) * 5
-    whole = {"algorithm": "smap", "k": 10_000, "pred": some}
-    yield small.but("S-map, whole library on both sides, 400 cells predicted", **whole, **sweep)
     yield replace(small.but("partial", given="mediator", **sweep), method="partial")
     yield replace(small.but("false neighbours"), method="false_neighbors", arguments=("effect",))
 
