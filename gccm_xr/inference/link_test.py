@@ -116,11 +116,11 @@ class LinkTest:
         }
         return {side: self._sample(atlas, p, Reading.raw(side[0])) for side, p in sides.items()}
 
-    def _unfit(self, ids: np.ndarray, sampled: int, controls: int) -> str:
+    def _unfit(self, ids: np.ndarray, controls: int) -> str:
         """Why the test cannot run on these of the sampled units, if it cannot."""
         if not np.ptp(self._space.covariates(ids)[:2], axis=1).any():
             return "every unit has the same coordinates"
-        if len(ids) < min(FEWEST_UNITS, sampled):
+        if len(ids) < FEWEST_UNITS:
             return (
                 f"map too small: the maps are constant on the same patches, with {len(ids)} "
                 f"different pairs of values, and the test needs {FEWEST_UNITS}"
@@ -152,7 +152,7 @@ class LinkTest:
             place = pair.census.digest, hashlib.sha256(kept.data).digest(), original.layers[2:]
             if place not in terrains:
                 terrains[place] = self._terrain(atlas, original, ids[kept])
-                unfit[place] = self._unfit(ids[kept], len(ids), len(original.layers) - 2)
+                unfit[place] = self._unfit(ids[kept], len(original.layers) - 2)
             sides = self._sides[pair] = [(layer, place) for layer in pair.layers]
             for layer, side in zip(pair.layers, sides, strict=True):
                 if side in unfit or unfit[place]:

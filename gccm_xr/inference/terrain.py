@@ -45,5 +45,5 @@ class Terrain:
         self.xy = np.column_stack([axis - axis.mean() for axis in covariates[:2]])
         self.blocks = map_blocks(covariates)
         self.variogram = Variogram(self.xy, rng)
-        self.trends = Surfaces([*covariates, *terms])
-        self.regional = regional([*covariates, *terms], self.blocks)
+        functions = [*covariates, *terms]
+        self.trends, self.regional = Surfaces(functions), regional(functions, self.blocks)
