@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -290,12 +291,20 @@ def test_scheduler(capsys):
     xr.testing.assert_allclose(result.rho, stored(*PAIR, *QUICK).rho)
 
 
+def raise_in_a_finalizer(number):
+    """Where Python drops the exception. The work goes on until the signal takes effect."""
+    weakref.finalize(set(), signal.raise_signal, number)
+    for _ in range(1000):
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("send", [signal.raise_signal, raise_in_a_finalizer])
 @pytest.mark.parametrize(
     ("number", "code", "word"),
     [(signal.SIGINT, 130, "interrupted"), (signal.SIGTERM, 143, "terminated")],
 )
-def test_signals(monkeypatch, capsys, number, code, word):
-    monkeypatch.setattr("gccm_xr.analyses.xmap.assemble", lambda *_: signal.raise_signal(number))
+def test_signals(monkeypatch, capsys, send, number, code, word):
+    monkeypatch.setattr("gccm_xr.analyses.xmap.assemble", lambda *_: send(number))
     assert main(["xmap", "maps.tif", *PAIR, *QUICK, "--store", "out.zarr"]) == code
     assert capsys.readouterr().err.endswith(f"gccm-xr: {word}\n")
     assert "is unfinished" in failure(capsys, "report", "out.zarr")

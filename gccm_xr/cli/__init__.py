@@ -1,31 +1,23 @@
-"""The `gccm-xr` command: its logging, signals and exit codes."""
+"""The `gccm-xr` command: its logging and exit codes."""
 
 import logging
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from gccm_xr.cli.parser import parse
+from gccm_xr.cli.signals import Terminated, heeding_signals, signal_of
 
 _EXPLAINED = (OSError, ValueError, TypeError, KeyError, ImportError)
 
 
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which unwinds as Ctrl-C does, so that local workers end too."""
-
-
-def _terminate(*_: object) -> None:
-    raise _Terminated
-
-
 @contextmanager
-def _running(progress_bar: bool) -> Iterator[None]:
-    """Log to stderr and heed SIGTERM, then leave the process as it was."""
+def _logging(progress_bar: bool) -> Iterator[None]:
+    """Log to stderr, then leave the process as it was."""
     log, handler = logging.getLogger("gccm_xr"), logging.StreamHandler()
     if not progress_bar:
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    level, on_sigterm = log.level, signal.signal(signal.SIGTERM, _terminate)
+    level = log.level
     log.setLevel(logging.WARNING if progress_bar else logging.INFO)
     log.addHandler(handler)
     try:
@@ -33,7 +25,6 @@ def _running(progress_bar: bool) -> Iterator[None]:
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
-        signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def _one_line(error: Exception) -> str:
@@ -49,14 +40,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
     given = parse(argv)
     try:
-        with _running(given.get("progress", sys.stderr.isatty())):
+        with heeding_signals(), _logging(given.get("progress", sys.stderr.isatty())):
             from gccm_xr.cli import commands  # late, so that --help does not wait for xarray
 
             getattr(commands, given["command"])(given)
-    except _Terminated:
-        message, code = "terminated", 128 + signal.SIGTERM
-    except KeyboardInterrupt:
-        message, code = "interrupted", 128 + signal.SIGINT
+    except KeyboardInterrupt as stop:
+        message = "terminated" if isinstance(stop, Terminated) else "interrupted"
+        code = 128 + signal_of(stop)
     except Exception as error:
         if given.get("traceback"):
             raise
