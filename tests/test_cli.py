@@ -17,6 +17,7 @@ import xarray as xr
 import gccm_xr
 from gccm_xr.analyses.settings import KEYWORDS, STORED_KEYWORDS
 from gccm_xr.cli import main, options
+from gccm_xr.cli.cluster import cluster
 from gccm_xr.cli.parser import parse
 
 PAIR = ["--cause", "cause", "--effect", "effect"]
@@ -285,9 +286,9 @@ def test_scheduler(capsys):
     from distributed import LocalCluster
 
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
-    with LocalCluster(n_workers=1, protocol="tcp", **local) as cluster:
-        result = stored(*PAIR, *QUICK, "--scheduler", cluster.scheduler_address)
-        assert cluster.workers[0].state.executed_count
+    with LocalCluster(n_workers=1, protocol="tcp", **local) as running:
+        result = stored(*PAIR, *QUICK, "--scheduler", running.scheduler_address)
+        assert running.workers[0].state.executed_count
     xr.testing.assert_allclose(result.rho, stored(*PAIR, *QUICK).rho)
 
 
@@ -308,6 +309,20 @@ def test_signals(monkeypatch, capsys, send, number, code, word):
     assert main(["xmap", "maps.tif", *PAIR, *QUICK, "--store", "out.zarr"]) == code
     assert capsys.readouterr().err.endswith(f"gccm-xr: {word}\n")
     assert "is unfinished" in failure(capsys, "report", "out.zarr")
+
+
+@pytest.mark.slow
+def test_local_workers_that_are_stopped_in_mid_task_end_quietly(capfd):
+    from distributed import Event, fire_and_forget, get_client
+
+    def work():
+        Event("begun").set()
+        time.sleep(2)
+
+    with cluster(connect_timeout=30, workers=1):
+        fire_and_forget(get_client().submit(work))
+        assert Event("begun").wait(60)
+    assert "CancelledError" not in capfd.readouterr().err
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import logging
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from gccm_xr.analyses.settings import whole
 from gccm_xr.io.sources import Source
@@ -11,9 +12,11 @@ from gccm_xr.io.sources import Source
 log = logging.getLogger("gccm_xr")
 
 
-def _ignore_ctrl_c() -> None:
-    """A terminal sends it to local workers too, but it is for the command to end them."""
+def _leave_the_ending_to_the_command(dask_worker: Any) -> None:
+    """A terminal sends Ctrl-C to local workers too, and one closed in mid-task logs tracebacks."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for handler in logging.getLogger("distributed").handlers:
+        handler.addFilter(lambda _: dask_worker.status.name not in ("closing", "closed"))
 
 
 @contextmanager
@@ -43,7 +46,7 @@ def cluster(
     quiet = silence_logging_cmgr(logging.CRITICAL) if scheduler else nullcontext()
     with quiet, client:
         if scheduler is None:
-            client.run(_ignore_ctrl_c)
+            client.run(_leave_the_ending_to_the_command)
         elif not client.nthreads():
             log.warning("waiting for the scheduler's first worker")
             client.wait_for_workers(1)
