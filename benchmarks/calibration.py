@@ -21,7 +21,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import rioxarray  # noqa: F401
 import xarray as xr
+from rasterio import Affine
+from rasterio.enums import Resampling
 from scipy.spatial import KDTree
 
 import gccm_xr
@@ -95,6 +98,12 @@ def simulated_scenarios() -> Iterator[tuple[str, Unrelated]]:
     yield "300 sites, each sampled four times", Unrelated(repeated, repeated)
     regions = on_regions(150, np.random.default_rng(0))
     yield "Constant on the same 150 regions", Unrelated(regions, regions)
+    for name, how, sides in [
+        ("Those regions, resampled bilinearly", Resampling.bilinear, (80, 80)),
+        ("Those regions, from two other grids", Resampling.nearest, (50, 40)),
+    ]:
+        drawn = (on_regions(150, np.random.default_rng(0), side) for side in sides)
+        yield name, Unrelated(*(resampled(maker, how) for maker in drawn))
     yield "Enlarged from 12 x 12 and 24 x 24 grids", Unrelated(enlarged(12, 96), enlarged(24, 96))
     for side in 128, 1024:
         yield f"{side} x {side}", Unrelated(any_field((side, side)), any_field((side, side)))
@@ -110,11 +119,24 @@ def on_points(n: int, kind: str, rng: np.random.Generator, repeats: int = 1) -> 
     return lambda rng: xr.DataArray(field(kind, (32, 32))(rng).values[row, column], coords, "unit")
 
 
-def on_regions(n: int, rng: np.random.Generator) -> Maker:
+def on_regions(n: int, rng: np.random.Generator, side: int = SIDE[0]) -> Maker:
     """A field's value at each of some points, painted on the cells that are nearest to it."""
     seats = rng.random((n, 2)) * SIDE
-    row, column = seats[KDTree(seats).query(np.indices(SIDE).T)[1]].astype(int).T
+    cells = (np.indices((side, side)).T + 0.5) * SIDE / side - 0.5
+    row, column = seats[KDTree(seats).query(cells)[1]].astype(int).T
     return lambda rng: xr.DataArray(any_field(SIDE)(rng).values[row, column], dims=("y", "x"))
+
+
+def resampled(maker: Maker, how: Resampling) -> Maker:
+    """A square map, brought by GDAL to the usual number of cells."""
+
+    def resample(rng: np.random.Generator) -> xr.DataArray:
+        layer = maker(rng).rio.write_crs(32650).rio.write_transform(Affine.scale(30, -30))
+        return xr.DataArray(
+            layer.rio.reproject(32650, shape=SIDE, resampling=how).values, dims=("y", "x")
+        )
+
+    return resample
 
 
 def enlarged(coarse: int, side: int) -> Maker:

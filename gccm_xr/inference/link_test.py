@@ -122,8 +122,8 @@ class LinkTest:
             return "every unit has the same coordinates"
         if len(ids) < FEWEST_UNITS:
             return (
-                f"map too small: the maps are constant on the same patches, with {len(ids)} "
-                f"different pairs of values, and the test needs {FEWEST_UNITS}"
+                f"map too small: the maps are constant on the same patches, of which {len(ids)} "
+                f"differ, and the test needs {FEWEST_UNITS}"
             )
         # With fewer, the fit on smooth controls leaves false links in over a tenth of pairs.
         if len(ids) < (needed := controls * min(50 * controls, 400)):

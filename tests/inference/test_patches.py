@@ -1,7 +1,10 @@
+import itertools
+
 import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
+from rasterio.enums import Resampling
 
 from benchmarks import calibration
 from gccm_xr import simulate
@@ -48,6 +51,35 @@ def test_a_shared_region_of_zeros_stays_beside_a_few_patches():
         values[wet < 0] = 0
         values[:3, :3] = 9
     assert len(kept(*pair)) == wet.size - 8
+
+
+@pytest.mark.parametrize("regions", [5, 12, 40])
+@pytest.mark.parametrize(
+    ("how", "sides"),
+    [("bilinear", (80, 80)), ("average", (150, 90)), ("cubic", (80, 80)), ("nearest", (50, 40))],
+)
+def test_borders_that_resampling_blurs_or_shifts_add_no_patches(regions, how, sides):
+    rng = np.random.default_rng(1)
+    drawn = (calibration.on_regions(regions, np.random.default_rng(0), side) for side in sides)
+    a, b = (calibration.resampled(maker, Resampling[how])(rng) for maker in drawn)
+    assert regions / 2 <= len(kept(a, b)) <= regions
+
+
+def test_land_that_varies_stays_beside_flat_lakes():
+    a, b = (simulate.field((64, 64), "exp8", seed=seed).values for seed in (0, 1))
+    for level, (top, left) in enumerate(itertools.product(range(0, 64, 16), (0, 8, 16))):
+        a[top : top + 7, left : left + 7], b[top : top + 7, left : left + 7] = level, level % 5
+    column = PLACES[1, kept(a, b)]
+    assert (column >= 32).sum() == 32 * 64
+    assert len(column) < a.size - 12 * 48
+
+
+@pytest.mark.parametrize("kind", ["exp8", "gau6", "pow4"])
+@pytest.mark.parametrize("r", [0.7, 0.85, 0.95])
+def test_linked_maps_that_saturate_keep_every_unit(kind, r):
+    a, noise = (simulate.field((64, 64), kind, seed=seed).values for seed in (0, 1))
+    b = r * a + (1 - r * r) ** 0.5 * noise
+    assert len(kept(a.clip(-0.5, 0.5), b.clip(-0.5, 0.5))) == a.size
 
 
 def test_the_units_of_coordinates_do_not_choose_between_two_points():
