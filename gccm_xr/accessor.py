@@ -252,9 +252,8 @@ class GccmAccessor:
 
         For `xmap`, ``verdict``, ``p_value`` and ``q_value`` are the calibrated test of the pair.
         ``rho_full`` to ``leads`` are GCCM's own reading, and ``pearson`` the plain correlation.
-        Each column is the result's variable of that name; ``rho_partial`` is taken at the largest
-        library size. For `partial`, the added column ``test`` says what the verdict is about: a
-        direct link given the pair's controls.
+        Each column is the result's variable of that name. For `partial`, the added column ``test``
+        says what the verdict is about: a direct link given the pair's controls.
         """
         from gccm_xr.analyses.summary import summary
 

@@ -32,10 +32,11 @@ def test_slices_are_rows():
         assert list(table.rho_full.isna()) == [False, True]
 
 
-def test_partial_rho_is_taken_at_the_largest_size():
+def test_partial_rho_is_of_the_whole_library_like_the_rho_beside_it():
     result = results.two_pairs()
-    table = result.assign(rho_partial=result.rho / 2).isel(lib_size=[2, 0]).gccm.summary()
-    np.testing.assert_array_equal(table.rho_partial, result.rho.sel(lib_size=1000) / 2)
+    partial = result.assign(rho_partial=result.rho / 3, rho_partial_full=result.rho_full / 2)
+    table = partial.isel(lib_size=[1, 0]).gccm.summary()
+    np.testing.assert_array_equal(table.filter(like="partial").squeeze(), table.rho_full / 2)
 
 
 @pytest.mark.parametrize(("make", "rows"), [(results.tuned, 5), (results.tuned_theta, 10)])

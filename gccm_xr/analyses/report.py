@@ -44,9 +44,10 @@ _PARTIAL_NOTES = [
     "Each verdict here is about a direct link given the controls, which the column test names: "
     "the link test compares what the controls leave of both maps. A driver that is not among them "
     "can still link a pair.",
-    "rho_partial (dashed) is the skill that remains given the predictions through the controls. It "
-    "often stays above 0 for an indirect link, so it decides nothing. rho_full, rho_gain, "
-    "converges, rho_asymmetry and pearson are not adjusted for the controls.",
+    "rho_partial (dashed; rho_partial_full for the whole library) is the skill that remains given "
+    "the predictions through the controls. It often stays above 0 for an indirect link, so it "
+    "decides nothing. rho_full, rho_gain, converges, rho_asymmetry and pearson are not adjusted "
+    "for the controls.",
 ]
 _CAPTIONS = {
     "curves": (

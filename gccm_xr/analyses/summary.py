@@ -15,7 +15,7 @@ _LINK_COLUMNS = [
     "p_value",
     "q_value",
     "rho_full",
-    "rho_partial",
+    "rho_partial_full",
     "rho_gain",
     "converges",
     "rho_asymmetry",
@@ -61,8 +61,6 @@ def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:
     """The table; `more` names further columns for links."""
     analysis = analysis_of(result)
     if analysis == "xmap":
-        if "lib_size" in result.dims:
-            result = result.sel(lib_size=result.lib_size.max())
         columns = [name for name in (*_LINK_COLUMNS, *more) if name in result]
         reason = ["reason"] if (result.reason != "").any() else []
         table = _table(result, columns + reason, "rho_full", "link")
