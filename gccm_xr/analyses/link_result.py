@@ -82,7 +82,7 @@ def _curve(answer: Answer | None, rho_full: float, sampling: Sampling) -> dict[s
         "rho_std": np.array([_finite(rho).std() for rho in by_size]),
         "n_libraries": np.array([np.isfinite(rho).sum() for rho in by_size]),
     }
-    n = len(answer.ids) if answer else 0
+    n = answer.n_predicted if answer else 0
     curve["p_nominal"] = nominal_p(curve["rho"], n)
     curve["rho_low"], curve["rho_high"] = nominal_interval(curve["rho"], n)
     if isinstance(sampling, RandomSampling):
@@ -122,7 +122,7 @@ def _row(study: Study, link: Link, sampling: Sampling, intervals: dict) -> dict[
     return curve | {
         "rho_full": rho_full,
         "n_lib": link.case.lib.census.n,
-        "n_pred": len(answer.ids) if answer else 0,
+        "n_pred": answer.n_predicted if answer else 0,
         **study.space.describe(),
         "pearson": link.case.overlap.scatter.pearson(),
         "E": embedding.E,

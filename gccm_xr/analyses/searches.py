@@ -56,6 +56,11 @@ class Answer:
     predicted: np.ndarray
     rho: list[np.ndarray]  # by size, for each library; empty where that is the full library
 
+    @property
+    def n_predicted(self) -> int:
+        """An S-map skips the units whose state is incomplete."""
+        return int(np.isfinite(self.predicted).sum())
+
     def scores(self, scale: float) -> list[float]:
         """The full library's rho, mae and rmse, in the units of a target that was so scaled."""
         errors = np.abs(self.observed - self.predicted)[np.isfinite(self.predicted)] / scale
@@ -193,8 +198,16 @@ class Searches:
         progress = self._study.settings.progress
         work = self._searches, self._queries, self._sampling
         outcomes = cross_map(self.atlas, *work, progress, self._study.store, also, name)
-        return {
+        answers: dict[Request | None, Answer] = {
             request: Answer.of(request, search, outcome)
             for group, search, outcome in zip(self._groups, self._searches, outcomes, strict=True)
             for request in group
         }
+        if all(search.rule.thetas for search in self._searches) and not any(
+            answer.n_predicted for answer in answers.values()
+        ):
+            raise ValueError(
+                "algorithm='smap' needs units with a value in every ring, and these maps have too "
+                "few; lower E, choose a tau that spans the gaps, or use algorithm='simplex'"
+            )
+        return answers

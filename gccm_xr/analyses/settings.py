@@ -59,7 +59,8 @@ def positive(name: str, value: Any, zero: bool = False) -> float:
         or not 0 <= float(value) < math.inf
         or not (value or zero)
     ):
-        raise ValueError(f"{name} must be {'0 or more' if zero else 'above 0'}, not {value!r}")
+        least = "0 or more" if zero else "above 0"
+        raise ValueError(f"{name} must be one finite number, {least}, not {value!r}")
     return float(value)
 
 
@@ -78,6 +79,8 @@ def as_list(value: Any) -> list[Any]:
 
 def wholes(name: str, values: Any, most: int = _LARGEST) -> list[int]:
     """One or several positive whole numbers, ascending and once each."""
+    if isinstance(values, Mapping):
+        raise TypeError(f"{name} is a range to try here, so give numbers, not {values!r}")
     given = values if isinstance(values, range) else as_list(values)
     if not 0 < len(given) <= MAX_SIZES:
         raise ValueError(f"{name} has {len(given):,} values; give 1 to {MAX_SIZES:,}")

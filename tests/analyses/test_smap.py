@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import gccm_xr
 from gccm_xr.engine.libraries import LIBRARY_STREAM
+from gccm_xr.inference.nominal import nominal_p
 from gccm_xr.kernels.permutation import Permutation
 from tests import maps, oracle
 from tests.engine.scenes import scenes
@@ -92,7 +93,8 @@ def test_tune_finds_a_curved_relation_at_a_high_theta():
     ("options", "message"),
     [
         ({"algorithm": "s-map"}, "'simplex', 'smap'"),
-        ({"algorithm": "smap", "theta": -1}, "theta must be 0 or more"),
+        ({"algorithm": "smap", "theta": -1}, "theta must be .* 0 or more"),
+        ({"algorithm": "smap", "theta": [1, 2]}, "theta must be one finite number"),
         ({"theta": 2}, "needs algorithm='smap'"),
         ({"algorithm": "smap", "stack": True}, "stack=False"),
     ],
@@ -100,6 +102,26 @@ def test_tune_finds_a_curved_relation_at_a_high_theta():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         maps.quick(maps.raster(), **options)
+
+
+def test_units_with_incomplete_states_are_not_counted_as_predicted():
+    ds = maps.raster((40, 40), missing=0.88)
+    link = maps.quick(ds, algorithm="smap").isel(link=0)
+    n = ds.gccm.predict("a", "b", algorithm="smap").predicted.count().item()
+    assert link.n_pred == n < ds.a.count()
+    assert_allclose(link.p_nominal, nominal_p(link.rho.values, n))
+
+
+def test_maps_without_a_complete_state_are_refused():
+    ds = maps.raster((40, 40), missing=0)
+    sparse = ds.where(xr.DataArray(np.arange(40) % 3 == 0, dims="x")).where(
+        xr.DataArray(np.arange(40) % 3 == 0, dims="y")
+    )
+    with pytest.raises(ValueError, match="a value in every ring"):
+        maps.quick(sparse, algorithm="smap")
+    with pytest.raises(ValueError, match="a value in every ring"):
+        sparse.gccm.tune("a", theta=[0, 1])
+    assert maps.quick(sparse, algorithm="smap", tau=3).rho_full.notnull().all()
 
 
 def test_maps_too_large_for_one_task_are_refused():
