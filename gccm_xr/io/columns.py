@@ -23,6 +23,7 @@ _NUMBER_LIKE = re.compile(
 )
 _ONE_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_TRUTH = re.compile("true|false", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
 _INTEGER = re.compile(r"-?[1-9]\d{0,17}|0")
 
@@ -63,6 +64,8 @@ def typed_columns(
     for name, column in cells.items():
         if name in numeric:
             typed[name] = _numbers(numeric[name], decimal, thousands).reindex(cells.index)
+        elif name in filled and _all_match(filled[name], _TRUTH) and len(filled[name]):
+            typed[name] = (filled[name].str.lower() == "true").astype(int).reindex(cells.index)
         elif name == id and _all_match(column, _INTEGER):
             typed[name] = column.astype(np.int64)
         else:  # "NA" may be Namibia, so only an empty cell is missing text

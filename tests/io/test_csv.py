@@ -30,6 +30,12 @@ def test_counties_match_pandas(data_dir):
     assert ds.xindexes["geometry"].crs == "EPSG:4326"
 
 
+def test_true_and_false_are_numbers(read):
+    ds = read("lon,lat,wet,dry,word\n1,2,True,FALSE,true\n2,3,False,NA,false\n3,5,True,TRUE,so\n")
+    assert_array_equal([ds.wet, ds.dry], [[1, 0, 1], [0, np.nan, 1]])
+    assert list(ds.word.values) == ["true", "false", "so"]
+
+
 SAME = {
     "decimal commas": (SEMICOLONS.replace(".", ","), {}),
     "tabs": (CLEAN.replace(",", "\t"), {}),
