@@ -28,6 +28,7 @@ from rasterio.enums import Resampling
 from scipy.spatial import KDTree
 
 import gccm_xr
+from benchmarks import confounded
 from benchmarks.tables import markdown
 from gccm_xr import simulate
 from gccm_xr.inference import link_test
@@ -38,7 +39,6 @@ from gccm_xr.space.geometry import default_graph, read_layout
 Maker = Callable[[np.random.Generator], xr.DataArray]
 GROUP = 5  # unrelated maps come five against five, and so share their surrogates
 SIDE = (64, 64)
-OTHER_LINKS = ["square", "sine", "spill"]
 
 
 @dataclass(frozen=True)
@@ -321,54 +321,15 @@ def power(make: Callable[..., xr.Dataset], pairs: int, rng: np.random.Generator)
     }
 
 
-def direct_scenarios() -> Iterator[tuple[str, Callable[..., xr.Dataset]]]:
-    """Maps named cause and effect, and controls."""
-
-    def kind(rng: np.random.Generator, *kinds: str) -> str:
-        return str(rng.choice(kinds or ["exp2", "exp4", "exp8"]))
-
-    def chain(rng: np.random.Generator, links: list[str], direct: bool) -> xr.Dataset:
-        options = {"link": kind(rng, *links), "cause": kind(rng), "noise": kind(rng)}
-        strength = rng.uniform(0.3, 1) * direct
-        ds = simulate.chain(**options, share=rng.uniform(0.4, 0.9), direct=strength, seed=rng)
-        return ds.rename(mediator="control")
-
-    def driven(rng: np.random.Generator, direct: bool, skewed: bool = False) -> xr.Dataset:
-        ds = simulate.common_driver(driver=kind(rng), noise=(kind(rng), kind(rng)), seed=rng)
-        ds = ds.rename(a="cause", b="effect", driver="control")
-        ds["effect"] = ds.effect + rng.uniform(0.3, 1) * direct * np.tanh(ds.cause)
-        return np.exp(ds) if skewed else ds
-
-    def smoothly_driven(rng: np.random.Generator) -> xr.Dataset:
-        smooth = kind(rng, "exp24", "gau6", "pow4")
-        ds = simulate.common_driver(driver=smooth, noise=(smooth, smooth), seed=rng)
-        return ds.rename(a="cause", b="effect", driver="control")
-
-    def several_drivers(rng: np.random.Generator) -> xr.Dataset:
-        draw = field(kind(rng, "exp2", "exp8", "pow4"), (43, 43))  # the least that is tested
-        controls = {f"control{i}": draw(rng) for i in range(6)}
-        shared = sum(np.tanh(1.5 * control) for control in controls.values()) / 6**0.5
-        return xr.Dataset({name: shared + draw(rng) for name in ("cause", "effect")} | controls)
-
-    yield "Indirect only: monotone chain", partial(chain, links=["tanh"], direct=False)
-    yield "Indirect only: other chains", partial(chain, links=OTHER_LINKS, direct=False)
-    yield "Indirect only: common driver", partial(driven, direct=False)
-    yield "Indirect only: common driver, lognormal", partial(driven, direct=False, skewed=True)
-    yield "Indirect only: common driver, very smooth", smoothly_driven
-    yield "Indirect only: six drivers, side 43", several_drivers
-    yield "Direct too: monotone chain", partial(chain, links=["tanh"], direct=True)
-    yield "Direct too: chain", partial(chain, links=["tanh", *OTHER_LINKS], direct=True)
-    yield "Direct too: common driver", partial(driven, direct=True)
-
-
 def direct_links(make: Callable[..., xr.Dataset], pairs: int, rng: np.random.Generator) -> dict:
     linked, nominal = [], []
     for _ in range(pairs):
         ds = make(rng)
-        n = ds.cause.size
+        n = int(ds.cause.count())
         options = {"lib_sizes": [n], "seed": int(rng.integers(2**31)), "bidirectional": False}
         given = list(ds.drop_vars(["cause", "effect"]))
         result = ds.gccm.partial("cause", "effect", given=given, progress=False, **options)
+        assert result.p_value.notnull().all(), result.reason.values
         linked.append(result.verdict.item() == "linked")
         nominal.append(nominal_p(result.rho_partial_full.values, n - len(given)).item() < 0.05)
     return {"Pairs": pairs, "Nominal p": 100 * np.mean(nominal), "Linked": 100 * np.mean(linked)}
@@ -412,7 +373,7 @@ def main() -> None:
         print(table(rows | {"Pooled": dict(pooled, Pairs=int(frame.Pairs.sum()))}))
     if rows := measured(linked_scenarios(args.data), power):
         print(table(rows))
-    if rows := measured(direct_scenarios(), direct_links):
+    if rows := measured(confounded.scenarios(), direct_links):
         print(table(rows))
 
 

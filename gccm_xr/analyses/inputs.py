@@ -14,6 +14,7 @@ from gccm_xr.space.protocol import Space
 from gccm_xr.space.twins import label_tolerance, without_twins
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
+_NEEDED = "cross mapping needs a numeric variable, though a control may be plain class codes"
 
 
 def find(ds: xr.Dataset, name: Any) -> Hashable:
@@ -33,16 +34,14 @@ def numeric(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
     """A variable as lazy, decoded numbers, without dimensions of length 1."""
     array = ds[find(ds, name)]
     if isinstance(array.dtype, pd.CategoricalDtype) or "flag_meanings" in array.attrs:
-        raise TypeError(f"{name!r} is categorical; cross mapping needs a numeric variable")
+        raise TypeError(f"{name!r} is categorical; {_NEEDED}")
     if array.dtype == object and not array.chunks:  # as from a database, or a column with None
         present = pd.notna(array.values)
         if pd.api.types.infer_dtype(array.values[present]) in _NUMBERS:
             array = array.copy(data=np.where(present, array, np.nan).astype(float))
     if array.dtype.kind not in "biuf":
-        raise TypeError(
-            f"{name!r} holds {'text' if array.dtype.kind in 'OSUT' else array.dtype}; "
-            "cross mapping needs a numeric variable"
-        )
+        held = "text" if array.dtype.kind in "OSUT" else array.dtype
+        raise TypeError(f"{name!r} holds {held}; {_NEEDED}")
     if not isinstance(array.dtype, np.dtype):  # one of pandas' nullable types
         array = array.copy(data=array.to_pandas().to_numpy(float, na_value=np.nan))
     if missing := [dim for dim in space.dims if dim not in array.dims]:

@@ -19,13 +19,12 @@ from gccm_xr.analyses.settings import choice
 from gccm_xr.analyses.study import Case
 from gccm_xr.analyses.xmap import CrossMapping, Pair
 from gccm_xr.engine import batches
-from gccm_xr.engine.atlas import Atlas, Domain, Layer, Reading, Units
+from gccm_xr.engine.atlas import Atlas, Domain, Layer, Reading
 from gccm_xr.engine.indirect import Routes, partial_scores
 from gccm_xr.engine.libraries import Sampling
 from gccm_xr.engine.plan import Arrays, Piece
 from gccm_xr.engine.search import Costs, Library, Queries
-from gccm_xr.inference.residuals import residuals
-from gccm_xr.space.protocol import Tile
+from gccm_xr.inference.residuals import Regression
 
 MAX_CONTROLS = 30
 MAX_PREDICTIONS = 10**11
@@ -33,10 +32,8 @@ _PREDICTED_UNITS = 10_000_000  # by default, a size's samples predict about this
 _LIBRARY_COST, _UNIT_COST = 1e6, 150
 
 
-def _residual_maps(layers: list[Units], tile: Tile, *, shape: tuple[int, ...]) -> np.ndarray:
-    maps, units = np.full((2, tile.size), np.nan), layers[0].ids
-    maps[:, units] = residuals(tile, units, [layer.states[:, 0] for layer in layers])
-    return maps.reshape(shape)
+def _residual_maps(regression: Regression, *, shape: tuple[int, ...]) -> np.ndarray:
+    return regression.residuals().reshape(shape)
 
 
 class PartialCrossMapping(CrossMapping):
@@ -74,10 +71,9 @@ class PartialCrossMapping(CrossMapping):
         space, sources = atlas.space, dict(atlas.sources)
         for case, domain in tested.items():
             layers, shape = case.valid.layers, (2, *space.shape)
-            units = [atlas.gather(case.valid, Reading.raw(layer)) for layer in layers]
-            maps = da.from_delayed(
-                task(_residual_maps, units, self._tile, shape=shape), shape, float
-            )
+            regression = task(Regression, self._tile, [atlas.whole(layer) for layer in layers])
+            self.regressions[domain] = regression
+            maps = da.from_delayed(task(_residual_maps, regression, shape=shape), shape, float)
             for layer, whole in zip(domain.layers, maps, strict=True):
                 sources[layer.name] = whole.rechunk(
                     atlas.sources[layers[0].name].chunks[-whole.ndim :]

@@ -81,7 +81,8 @@ def problem(name: Hashable, profile: Profile, dtype: np.dtype, detrend: bool | s
     if detrends(profile, detrend) and is_plane(profile, dtype):
         return (
             f"{name!r} is an exact plane, so detrending leaves nothing of it; "
-            "pass detrend=False to analyse it as it is"
+            "pass detrend=False to analyse it as it is. As a control it can go: verdicts allow "
+            "for planes already"
         )
     return None
 

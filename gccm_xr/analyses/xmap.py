@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 import xarray as xr
+from dask.delayed import Delayed
 
 from gccm_xr.analyses import sampling as sizes
 from gccm_xr.analyses.inputs import find
@@ -65,6 +66,7 @@ class CrossMapping:
         both = list(dict.fromkeys(link for pair in pairs for link in (pair, pair[::-1])))
         self.links = both if self.study.settings.bidirectional else pairs
         self.asked: dict[str, Any] = {"links": self.links}
+        self.regressions: dict[Domain, Delayed] = {}  # behind each tested pair of residuals
 
     def controls(self, link: Pair) -> list[Hashable]:
         return [name for name in self.given if name not in link]
@@ -116,7 +118,7 @@ class CrossMapping:
         }
         searches = Searches(study, list(requests.values()), sampling, link_test.REACH)
         atlas = self.test_atlas(searches.atlas, tested)
-        pieces = test.pieces(atlas, searches.read(test.samples(atlas)))
+        pieces = test.pieces(atlas, searches.read(test.samples(atlas, self.regressions)))
         answers = searches.answer(pieces | self.more_pieces(searches, requests, sampling))
         complete(test.more_pieces(), settings.progress, study.store)
         verdicts = test.verdicts()

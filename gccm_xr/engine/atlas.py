@@ -170,6 +170,11 @@ class Atlas:
         parts = [task(_all_states, *pair, transform, embedding=embedding) for pair in blocks]
         return self.space.join(parts, len(embedding.lag_orders))
 
+    def whole(self, layer: Layer) -> Delayed:
+        """A layer's value at every cell, in one array."""
+        values = self.embed(layer, _OWN_VALUE, Trend()).rechunk(-1)
+        return values.to_delayed(optimize_graph=False).item()
+
     def profile(self, layer: Layer) -> Delayed:
         blocks = zip(self.space.tiles, self.blocks([layer]), strict=True)
         return reduce(survey.merge_profiles, [task(survey.profile, t, *b) for t, b in blocks])

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
@@ -15,7 +16,7 @@ from gccm_xr.engine.plan import Arrays, Piece
 from gccm_xr.engine.search import Rule
 from gccm_xr.inference import verdict
 from gccm_xr.inference.patches import distinct_units
-from gccm_xr.inference.residuals import control_terms
+from gccm_xr.inference.residuals import Regression
 from gccm_xr.inference.scores import Scores
 from gccm_xr.inference.statistic import Predictor
 from gccm_xr.inference.surrogates import Surrogates
@@ -34,6 +35,7 @@ FEWEST_UNITS = 100
 LEAST_KEPT = 0.15  # of the units, beyond the median one's exclusion
 _BATCH = 200
 _CONSTANT = "a map does not vary about its trend in the test's sample"
+_DETERMINED = "the controls and the trend leave nothing of one map"
 
 Side = tuple[Layer, Hashable]  # a layer on a set of units; pairs that share one share its work
 
@@ -81,6 +83,7 @@ class LinkTest:
         needed = verdict.surrogates_needed(len(self._tested))
         self.surrogates = needed if surrogates is None else surrogates
         self._first = _BATCH if surrogates is None else surrogates + 1
+        self._regressions: Mapping[Domain, Delayed] = {}
         self._sides: dict[Domain, list[Side]] = {}
         self._predictors: dict[Side, Delayed] = {}
         self._fits: dict[Side, Delayed] = {}
@@ -107,16 +110,22 @@ class LinkTest:
     def _sample(self, atlas: Atlas, pair: Domain, reading: Reading) -> Delayed:
         return atlas.sample(pair, reading, SAMPLE, self._seed, TEST_STREAM)
 
-    def samples(self, atlas: Atlas) -> dict[Side, Delayed]:
-        """The values that `pieces` needs, to be read in an earlier pass."""
+    def samples(
+        self, atlas: Atlas, regressions: Mapping[Domain, Delayed]
+    ) -> dict[Side | Domain, Delayed]:
+        """What `pieces` needs, to be read in an earlier pass. Residuals have a `Regression`."""
+        self._regressions = regressions
         sides = {
             side: pair
             for pair in self._tested
             for side in _whole_sides(pair) + _whole_sides(self._originals[pair])
         }
-        return {side: self._sample(atlas, p, Reading.raw(side[0])) for side, p in sides.items()}
+        reads: dict[Side | Domain, Delayed] = {
+            side: self._sample(atlas, pair, Reading.raw(side[0])) for side, pair in sides.items()
+        }
+        return reads | {p: task(len, regressions[p]) for p in self._tested if p in regressions}
 
-    def _unfit(self, ids: np.ndarray, controls: int) -> str:
+    def _unfit(self, ids: np.ndarray, controls: int, terms: int) -> str:
         """Why the test cannot run on these of the sampled units, if it cannot."""
         if not np.ptp(self._space.covariates(ids)[:2], axis=1).any():
             return "every unit has the same coordinates"
@@ -128,17 +137,17 @@ class LinkTest:
         # With fewer, the fit on smooth controls leaves false links in over a tenth of pairs.
         if len(ids) < (needed := controls * min(50 * controls, 400)):
             return f"map too small: {len(ids)} units, and {controls} controls need {needed}"
+        if len(ids) < 2 * terms:
+            return f"map too small: {len(ids)} patches, and the controls' classes need {2 * terms}"
         if kept_share(self._space, ids, EXCLUSION) < LEAST_KEPT:
             return f"map too small: most units lie within {EXCLUSION} steps"
         return ""
 
-    def _terrain(self, atlas: Atlas, original: Domain, ids: np.ndarray) -> Delayed:
-        terms: Delayed | tuple[()] = ()
-        if controls := [atlas.gather(original, Reading.raw(c)) for c in original.layers[2:]]:
-            terms = task(control_terms, controls, constant(self._space.whole()), ids=ids)
+    def _terrain(self, regression: Delayed | None, ids: np.ndarray) -> Delayed:
+        terms = () if regression is None else task(Regression.terms, regression, units=ids)
         return task(_terrain, terms, covariates=self._space.covariates(ids), seed=self._seed)
 
-    def pieces(self, atlas: Atlas, samples: Mapping[Side, Units]) -> dict[str, Piece]:
+    def pieces(self, atlas: Atlas, samples: Mapping[Side | Domain, Any]) -> dict[str, Piece]:
         space, seed = self._space, self._seed
         metric = Metric(EMBEDDING.groups, manhattan=False, average=True)
         rule = constant(Rule((NEIGHBOURS,), metric, space.zone(EXCLUSION)))
@@ -149,17 +158,21 @@ class LinkTest:
             read = [samples[side] for side in _whole_sides(original)]
             ids, values = read[0].ids, [units.states[:, 0] for units in read]
             kept = distinct_units(values, space.covariates(ids), FEWEST_UNITS)
-            place = pair.census.digest, hashlib.sha256(kept.data).digest(), original.layers[2:]
+            regression = self._regressions.get(pair)
+            own = None if regression is None else pair
+            place = pair.census.digest, hashlib.sha256(kept.data).digest(), own
             if place not in terrains:
-                terrains[place] = self._terrain(atlas, original, ids[kept])
-                unfit[place] = self._unfit(ids[kept], len(original.layers) - 2)
+                terrains[place] = self._terrain(regression, ids[kept])
+                unfit[place] = self._unfit(
+                    ids[kept], len(original.layers) - 2, samples.get(pair, 0)
+                )
             sides = self._sides[pair] = [(layer, place) for layer in pair.layers]
             for layer, side in zip(pair.layers, sides, strict=True):
                 if side in unfit or unfit[place]:
                     continue
                 sample = samples[layer, pair.census.digest].take(kept)
                 scores = Scores(sample.states[:, 0], space.covariates(sample.ids))
-                unfit[side] = "" if scores.varies else _CONSTANT
+                unfit[side] = "" if scores.varies else _DETERMINED if own else _CONSTANT
                 units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
                 units = task(Units.take, units, which=kept)
                 self._predictors[side] = task(Predictor, units, terrains[place], rule)

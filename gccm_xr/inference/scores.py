@@ -9,14 +9,14 @@ from gccm_xr.engine.scatter import Scatter
 from gccm_xr.engine.trend import Trend
 
 
-def _quantiles(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def quantiles(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct values, the normal score of each one's middle rank, and where each value is."""
     levels, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     return levels, ndtri((np.cumsum(counts) - counts / 2) / len(values)), inverse
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
-    _, scores, inverse = _quantiles(values)
+    _, scores, inverse = quantiles(values)
     return scores[inverse]
 
 
@@ -24,7 +24,7 @@ class Scores:
     """Fitted to a sample, and applied to any value by interpolating the sample's quantiles."""
 
     def __init__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> None:
-        self._levels, self._scores, inverse = _quantiles(values)
+        self._levels, self._scores, inverse = quantiles(values)
         self.of_sample = self._scores[inverse]
         scatter = Scatter.of([self.of_sample, *covariates])
         self.trend = Trend.fit(scatter)

@@ -11,6 +11,7 @@ from gccm_xr.cli import main
 from gccm_xr.inference import residuals, statistic
 from gccm_xr.inference.scores import normal_scores
 from gccm_xr.space import grid
+from gccm_xr.space.locate import locate
 from tests import maps, oracle
 from tests.inference.test_link_test import ring_of
 from tests.plot.drawing import panels, words
@@ -102,6 +103,51 @@ def test_a_curve_that_the_control_causes_neither_hides_nor_makes_a_link(direct, 
     ).all()
 
 
+def noisy_copies(shared, **controls):
+    a, b = (shared + 0.3 * simulate.field((48, 48), "exp2", seed=seed) for seed in (10, 11))
+    return xr.Dataset({"a": a, "b": b} | controls)
+
+
+def acting_from_gaps(c, d):
+    ds = noisy_copies(c.rolling(x=3, y=3, center=True, min_periods=1).mean(), c=c)
+    return ds.assign(a=ds.a.where(simulate.field((48, 48), "white", seed=5) > 0))
+
+
+def class_codes(c, d):
+    codes = (4 * c).round().astype(int)
+    return noisy_copies(np.sin(2.4 * codes), c=codes)
+
+
+WAYS_TO_CONFOUND = {
+    "acting from gaps": acting_from_gaps,
+    "class codes": class_codes,
+    "skewed sum": lambda c, d: noisy_copies(np.exp(c) + np.exp(d), c=np.exp(c), d=np.exp(d)),
+    "skewed surroundings": lambda c, d: noisy_copies(
+        np.exp(1.5 * c).rolling(x=3, y=3, center=True, min_periods=1).mean(), c=np.exp(1.5 * c)
+    ),
+    "product": lambda c, d: noisy_copies(c * d, c=c, d=d),
+    "threshold": lambda c, d: noisy_copies(3.0 * (c > 0.3), c=c),
+    "shared zeros": lambda c, d: (np.exp(noisy_copies(0 * c)) * (c > 0)).assign(c=c),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_CONFOUND)
+def test_controls_leave_little_in_common_however_they_act(way):
+    ds = WAYS_TO_CONFOUND[way](*(simulate.field((48, 48), "exp2", seed=seed) for seed in (0, 1)))
+    tile = locate(ds, list(ds), None)[0].whole()
+    left = residuals.Regression(tile, [layer.values for layer in ds.values()]).residuals()
+    assert xr.corr(ds.a, ds.b) > 0.7
+    assert abs(np.corrcoef(left[:, ds.a.notnull().values.ravel()])[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize(("direct", "verdict"), [(0, "no link detected"), (1, "linked")])
+@pytest.mark.parametrize("make", [acting_from_gaps, class_codes])
+def test_verdicts_with_gaps_and_classes(make, direct, verdict):
+    ds = make(simulate.field((48, 48), "exp2"), None)
+    ds["b"] = ds.b + direct * ds.a
+    assert (quick(ds, surrogates=199).verdict == verdict).all()
+
+
 def test_smooth_maps_that_fit_a_curve_by_chance_are_left_as_they_are(monkeypatch):
     def tested():
         ds = xr.Dataset({n: simulate.field((32, 32), "gau6", seed=i) for i, n in enumerate("abc")})
@@ -144,6 +190,7 @@ def test_a_control_that_determines_a_map_leaves_nothing_to_test():
     ds = maps.raster()
     result = quick(ds.assign(c=ds.a**3), surrogates=39)
     assert (result.verdict == "not tested").all()
+    assert "the controls" in result.reason.values[0]
 
 
 def test_slices_lists_and_stores(tmp_path):

@@ -102,6 +102,12 @@ def test_too_few_patches_are_not_tested(tie):
         assert "constant on the same patches" in result.reason.values[0]
 
 
+def test_a_control_with_a_class_for_each_patch_leaves_nothing_to_test():
+    result = painted(115).gccm.partial("a", "b", given="c", **CHEAP)
+    assert (result.verdict == "not tested").all()
+    assert "the controls' classes" in result.reason.values[0]
+
+
 def test_a_link_between_patches_is_found_and_other_pairs_are_as_if_alone():
     ds = painted(200)
     ds["b"], ds["c"] = (
