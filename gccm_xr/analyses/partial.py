@@ -68,17 +68,16 @@ class PartialCrossMapping(CrossMapping):
         return Domain(left, None, case.valid.census)
 
     def test_atlas(self, atlas: Atlas, tested: Mapping[Case, Domain]) -> Atlas:
-        space, sources = atlas.space, dict(atlas.sources)
+        derived = {}
         for case, domain in tested.items():
-            layers, shape = case.valid.layers, (2, *space.shape)
+            layers, shape = case.valid.layers, (2, *atlas.space.shape)
             regression = task(Regression, self._tile, [atlas.whole(layer) for layer in layers])
             self.regressions[domain] = regression
             maps = da.from_delayed(task(_residual_maps, regression, shape=shape), shape, float)
             for layer, whole in zip(domain.layers, maps, strict=True):
-                sources[layer.name] = whole.rechunk(
-                    atlas.sources[layers[0].name].chunks[-whole.ndim :]
-                )
-        return Atlas(space, sources, atlas.halo)
+                chunks = atlas.sources[layers[0].name].chunks[-whole.ndim :]
+                derived[layer.name] = whole.rechunk(chunks)
+        return atlas.with_derived(derived)
 
     def more_pieces(
         self, searches: Searches, requests: Mapping[tuple[Pair, Case], Request], sampling: Sampling

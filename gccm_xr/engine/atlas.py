@@ -141,6 +141,12 @@ class Atlas:
     def with_halo(self, halo: int) -> "Atlas":
         return Atlas(self.space, self.sources, halo)
 
+    def with_derived(self, maps: Mapping[Hashable, da.Array]) -> "Atlas":
+        """Add arranged maps. Optimising each one's graph would repeat the work that they share."""
+        atlas = Atlas(self.space, {**self.sources, **maps}, self.halo)
+        atlas._chunks = {name: lazy.to_delayed(optimize_graph=False) for name, lazy in maps.items()}
+        return atlas
+
     def _blocks_of(self, layer: Layer) -> list[Delayed]:
         # Slices share one graph, so that a chunk that spans them is read once.
         if layer.name not in self._chunks:

@@ -23,8 +23,8 @@ _UNITS_A_CLASS, _UNITS_A_PRODUCT = 10, 40
 
 def natural_spline(x: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
     """A basis of curves that are cubic between the knots and straight beyond them."""
-    end = knots[-1]
-    cubics = [((x - k).clip(0) ** 3 - (x - end).clip(0) ** 3) / (end - k) for k in knots[:-1]]
+    *cubes, last = (past * past * past for past in ((x - k).clip(0) for k in knots))
+    cubics = [(cube - last) / (knots[-1] - k) for cube, k in zip(cubes, knots[:-1], strict=True)]
     return [x, *(cubic - cubics[-1] for cubic in cubics[:-1])]
 
 
