@@ -55,11 +55,7 @@ class Answer:
     observed: np.ndarray
     predicted: np.ndarray
     rho: list[np.ndarray]  # by size, for each library; empty where that is the full library
-
-    @property
-    def n_predicted(self) -> int:
-        """An S-map skips the units whose state is incomplete."""
-        return int(np.isfinite(self.predicted).sum())
+    n_predicted: int  # all that were asked for, as published; for an S-map, the complete states
 
     def scores(self, scale: float) -> list[float]:
         """The full library's rho, mae and rmse, in the units of a target that was so scaled."""
@@ -75,7 +71,8 @@ class Answer:
         variant = rule.ks.index(request.k) if theta is None else rule.thetas.index(theta)
         predicted = outcome.predicted[:, variant, column]
         rho = [by_library[:, column] for by_library in outcome.rho]
-        return cls(rule.zone.steps, outcome.ids, outcome.observed[:, column], predicted, rho)
+        n = len(predicted) if theta is None else int(np.isfinite(predicted).sum())
+        return cls(rule.zone.steps, outcome.ids, outcome.observed[:, column], predicted, rho, n)
 
 
 class Searches:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -17,13 +18,14 @@ _LEVELS = 16
 _SURE = 4.25  # standard errors; very smooth maps reach 3.5 by chance
 
 
-def _untied_scores(values: np.ndarray) -> np.ndarray:
-    """Normal scores with ties broken at random, by a seed that each map takes from its own order.
+def _untied_scores(pair: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Normal scores with ties broken at random, whichever map is named first.
 
     Where two maps are both 0, their residuals would otherwise be the same curve of the controls.
     """
-    level = quantiles(values)[2]
-    return normal_scores(level + np.random.default_rng(zlib.crc32(level.data)).random(len(level)))
+    stream = cache(np.random.default_rng)  # maps with one order take turns to draw from it
+    levels = (quantiles(values)[2] for values in pair)
+    return [normal_scores(v + stream(zlib.crc32(v.data)).random(len(v))) for v in levels]
 
 
 def _straightened(pair: list[np.ndarray], at: slice, terms: np.ndarray) -> list[np.ndarray]:
@@ -63,7 +65,7 @@ class Regression:
         first, second, *controls = (np.ravel(values).astype(float) for values in maps)
         self._units = np.flatnonzero(np.isfinite(sum(controls, first + second)))
         self._size, every = tile.size, slice(None, None, -(-len(self._units) // _FITTED_UNITS))
-        scores = [_untied_scores(values[self._units]) for values in (first, second)]
+        scores = _untied_scores([first[self._units], second[self._units]])
         sample = self._units[every]
         pair = np.column_stack([first[sample], second[sample]]), np.column_stack(scores)[every]
         self._terms = Terms(tile, controls, self._units, sample, *pair)

@@ -28,6 +28,13 @@ def natural_spline(x: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
     return [x, *(cubic - cubics[-1] for cubic in cubics[:-1])]
 
 
+def _classes(levels: list[np.ndarray], n: int) -> list[np.ndarray]:
+    """Each control's distinct values if they are few enough to be class codes, or else none."""
+    sharing = max(sum(len(some) <= _MOST_CLASSES for some in levels), 1)
+    most = min(_MOST_CLASSES, min(n / _UNITS_A_CLASS, 3 * _MOST_CLASSES) / sharing)
+    return [some if len(some) <= most else some[:0] for some in levels]
+
+
 class Fit:
     """Least squares with a constant, of (unit, response) on (unit, term)."""
 
@@ -59,12 +66,9 @@ class Terms:
         self._tile, self._controls = tile, controls
         ladders = [quantiles(control[units])[:2] for control in controls]
         self._scores = [np.interp(c, *ladder) for c, ladder in zip(controls, ladders, strict=True)]
-        few = sum(len(levels) <= _MOST_CLASSES for levels, _ in ladders)
-        most = min(_MOST_CLASSES, min(len(units) / _UNITS_A_CLASS, 3 * _MOST_CLASSES) / max(few, 1))
-        self._classes = [levels[: len(levels) * (len(levels) <= most)] for levels, _ in ladders]
-        room = min(len(units) / _UNITS_A_PRODUCT, _MOST_PRODUCTS) / (
-            math.comb(len(controls), 2) or 1
-        )
+        self._classes = _classes([levels for levels, _ in ladders], len(units))
+        pairs = max(math.comb(len(controls), 2), 1)
+        room = min(len(units) / _UNITS_A_PRODUCT, _MOST_PRODUCTS) / pairs
         self._product_knots = [k for k in _PRODUCT_KNOTS if (len(k) - 1) ** 2 <= room][:1]
 
         fixed, raw = self._fixed(sample), self._raw(sample)
@@ -86,12 +90,11 @@ class Terms:
 
     def _fixed(self, at: np.ndarray) -> np.ndarray:
         terms = list(self._tile.covariates(at))
-        for control, scores, classes in zip(
-            self._controls, self._scores, self._classes, strict=True
-        ):
+        for control, classes in zip(self._controls, self._classes, strict=True):
+            terms.append(control[at, None] == classes)
+        for scores in self._scores:
             terms += natural_spline(scores[at], FINE_KNOTS)
             terms += [self._ring_means(curve, at) for curve in natural_spline(scores, _KNOTS)]
-            terms.append(control[at, None] == classes)
         for knots in self._product_knots:
             curves = [natural_spline(scores[at], knots) for scores in self._scores]
             for pair in itertools.combinations(curves, 2):

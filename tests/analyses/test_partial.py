@@ -193,6 +193,12 @@ def test_a_control_that_determines_a_map_leaves_nothing_to_test():
     assert "the controls" in result.reason.values[0]
 
 
+def test_two_copies_of_a_controls_mask_have_no_direct_link():
+    control = simulate.field((32, 32), "exp4") > 0
+    result = quick(xr.Dataset({"a": control, "b": 5 * control, "c": control}), surrogates=199)
+    assert (result.verdict == "no link detected").all()
+
+
 def test_slices_lists_and_stores(tmp_path):
     ds = xr.concat([maps.raster(), maps.raster() * np.nan, maps.raster(seed=2)], "time")
     options = maps.QUICK | {"given": ["a", "b", "c"], "store": tmp_path / "result.zarr"}
