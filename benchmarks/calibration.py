@@ -99,11 +99,11 @@ def simulated_scenarios() -> Iterator[tuple[str, Unrelated]]:
     regions = on_regions(150, np.random.default_rng(0))
     yield "Constant on the same 150 regions", Unrelated(regions, regions)
     for name, how, sides in [
-        ("Those regions, resampled bilinearly", Resampling.bilinear, (80, 80)),
-        ("Those regions, from two other grids", Resampling.nearest, (50, 40)),
+        ("Those regions, resampled bilinearly to 96 x 96", Resampling.bilinear, (120, 120)),
+        ("Those regions, brought to 96 x 96 from two grids", Resampling.nearest, (75, 60)),
     ]:
         drawn = (on_regions(150, np.random.default_rng(0), side) for side in sides)
-        yield name, Unrelated(*(resampled(maker, how) for maker in drawn))
+        yield name, Unrelated(*(resampled(maker, how, 96) for maker in drawn))
     yield "Enlarged from 12 x 12 and 24 x 24 grids", Unrelated(enlarged(12, 96), enlarged(24, 96))
     for side in 128, 1024:
         yield f"{side} x {side}", Unrelated(any_field((side, side)), any_field((side, side)))
@@ -127,13 +127,13 @@ def on_regions(n: int, rng: np.random.Generator, side: int = SIDE[0]) -> Maker:
     return lambda rng: xr.DataArray(any_field(SIDE)(rng).values[row, column], dims=("y", "x"))
 
 
-def resampled(maker: Maker, how: Resampling) -> Maker:
-    """A square map, brought by GDAL to the usual number of cells."""
+def resampled(maker: Maker, how: Resampling, side: int = SIDE[0]) -> Maker:
+    """A square map, brought by GDAL to another number of cells."""
 
     def resample(rng: np.random.Generator) -> xr.DataArray:
         layer = maker(rng).rio.write_crs(32650).rio.write_transform(Affine.scale(30, -30))
         return xr.DataArray(
-            layer.rio.reproject(32650, shape=SIDE, resampling=how).values, dims=("y", "x")
+            layer.rio.reproject(32650, shape=(side, side), resampling=how).values, dims=("y", "x")
         )
 
     return resample

@@ -40,11 +40,12 @@ def smoothly_driven(rng: Generator) -> xr.Dataset:
     return ds.rename(a="cause", b="effect", driver="control")
 
 
-def several_drivers(rng: Generator, count: int, side: int) -> xr.Dataset:
+def several_drivers(rng: Generator, count: int, side: int, direct: bool = False) -> xr.Dataset:
     draw = partial(simulate.field, (side, side), kind(rng, "exp2", "exp8", "pow4"), seed=rng)
     controls = {f"control{i}": draw() for i in range(count)}
     shared = sum(np.tanh(1.5 * control) for control in controls.values()) / count**0.5
-    return xr.Dataset({name: shared + draw() for name in ("cause", "effect")} | controls)
+    ds = xr.Dataset({name: shared + draw() for name in ("cause", "effect")} | controls)
+    return ds.assign(effect=ds.effect + rng.uniform(0.3, 1) * ds.cause) if direct else ds
 
 
 def responses(
@@ -104,12 +105,19 @@ def scenarios() -> Iterator[tuple[str, Callable[[Generator], xr.Dataset]]]:
     yield "Indirect only: drivers that interact", interacting
     yield "Indirect only: class codes", classes
     yield "Indirect only: zero below a threshold", gated
-    for count, side in (1, 12), (2, 15), (3, 22), (6, 43):  # about the least that is tested
+    for count, side in (
+        (1, 12),
+        (2, 20),
+        (3, 30),
+        (6, 60),
+        (12, 85),
+    ):  # about the least that is tested
         name = f"Indirect only: {count} driver{'s' * (count > 1)}, side {side}"
         yield name, partial(several_drivers, count=count, side=side)
     yield "Direct too: monotone chain", partial(chain, links=["tanh"], direct=True)
     yield "Direct too: chain", partial(chain, links=["tanh", *OTHER_LINKS], direct=True)
     yield "Direct too: common driver", partial(driven, direct=True)
+    yield "Direct too: 6 drivers", partial(several_drivers, count=6, side=60, direct=True)
     yield "Direct too: gaps in the cause", partial(gappy, direct=True)
     yield "Direct too: skewed drivers that add up", partial(added, direct=True)
     yield "Direct too: class codes", partial(classes, direct=True)

@@ -33,6 +33,7 @@ EXCLUSION = 6
 SAMPLE = 20_000
 FEWEST_UNITS = 100
 LEAST_KEPT = 0.15  # of the units, beyond the median one's exclusion
+_MANY_CONTROLS = 4
 _BATCH = 200
 _CONSTANT = "a map does not vary about its trend in the test's sample"
 _DETERMINED = "the controls and the trend leave nothing of one map"
@@ -80,7 +81,7 @@ class LinkTest:
     ) -> None:
         self._space, self._originals, self._seed = space, pairs, seed
         self._reasons = {pair: self._reason(pair, surrogates) for pair in pairs}
-        needed = verdict.surrogates_needed(len(self._tested))
+        needed = verdict.surrogates_needed(len(self._tested) * max(map(self._caution, pairs)))
         self.surrogates = needed if surrogates is None else surrogates
         self._first = _BATCH if surrogates is None else surrogates + 1
         self._regressions: Mapping[Domain, Delayed] = {}
@@ -97,6 +98,10 @@ class LinkTest:
     @property
     def _tested(self) -> list[Domain]:
         return [pair for pair, reason in self._reasons.items() if not reason]
+
+    def _caution(self, pair: Domain) -> int:
+        """A factor on p. What many smooth controls leave of two maps is alike too often."""
+        return 2 if len(self._originals[pair].layers) - 2 >= _MANY_CONTROLS else 1
 
     def _reason(self, pair: Domain, surrogates: int | None) -> str:
         if surrogates == 0:
@@ -134,8 +139,8 @@ class LinkTest:
                 f"map too small: the maps are constant on the same patches, of which {len(ids)} "
                 f"differ, and the test needs {FEWEST_UNITS}"
             )
-        # With fewer, the fit on smooth controls leaves false links in over a tenth of pairs.
-        if len(ids) < (needed := controls * min(50 * controls, 400)):
+        # With half as many, three smooth controls leave false links in over a tenth of pairs.
+        if len(ids) < (needed := controls * min(100 * controls, 600)):
             return f"map too small: {len(ids)} units, and {controls} controls need {needed}"
         if len(ids) < 2 * terms:
             return f"map too small: {len(ids)} patches, and the controls' classes need {2 * terms}"
@@ -208,15 +213,14 @@ class LinkTest:
         """The verdicts from the pieces that have been collected."""
         verdicts = {pair: Verdict(reason=reason) for pair, reason in self._reasons.items()}
         found = {pair: [_stack(self._found[pair, way]) for way in (0, 1)] for pair in self._tested}
-        one_way = [[verdict.surrogate_p(t) for t, _ in ways] for ways in found.values()]
-        p_values = np.array([min(1.0, 2 * min(both)) for both in one_way])
+        one_way = {pair: min(verdict.surrogate_p(t) for t, _ in found[pair]) for pair in found}
+        p_values = np.array([min(1.0, 2 * p * self._caution(pair)) for pair, p in one_way.items()])
         q_values = verdict.benjamini_hochberg(p_values)
-        few = ""
-        if self.surrogates < verdict.FEWEST_SURROGATES:
-            few = f"surrogates={self.surrogates} cannot reach p = {ALPHA}"
+        too_few = f"surrogates={self.surrogates} cannot reach p = {ALPHA}"
         for (pair, ways), p, q in zip(found.items(), p_values, q_values, strict=True):
             rhos = [_with_null(rho) for _, rho in ways]
-            verdicts[pair] = Verdict(p, q, rhos, len(ways[0][1]) - 1, few)
+            enough = self.surrogates + 1 >= (verdict.FEWEST_SURROGATES + 1) * self._caution(pair)
+            verdicts[pair] = Verdict(p, q, rhos, len(ways[0][1]) - 1, "" if enough else too_few)
         return verdicts
 
 

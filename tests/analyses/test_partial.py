@@ -179,11 +179,19 @@ def test_a_table_whose_units_have_one_place_is_scored_but_not_tested():
 
 
 def test_many_controls_need_many_units():
-    ds = maps.raster((15, 15), missing=0)
+    ds = maps.raster((20, 20), missing=0)
     ds = ds.assign(d=ds.c.roll(x=3), e=ds.c.roll(y=5))
     assert (quick(ds, ["c", "d"], surrogates=39).verdict != "not tested").all()
     reason = quick(ds, ["c", "d", "e"], surrogates=39).reason.values[0]
-    assert reason == "map too small: 225 units, and 3 controls need 450"
+    assert reason == "map too small: 400 units, and 3 controls need 900"
+
+
+def test_many_controls_double_p():
+    ds = xr.Dataset({n: simulate.field((40, 40), "exp2", seed=i) for i, n in enumerate("abcdef")})
+    ds["b"] = ds.b + ds.a
+    three, four = (quick(ds, list(given), surrogates=39) for given in ("cde", "cdef"))
+    assert (three.p_value[0], three.verdict[0]) == (0.05, "linked")
+    assert (four.p_value[0], four.reason[0]) == (0.1, "surrogates=39 cannot reach p = 0.05")
 
 
 def test_a_control_that_determines_a_map_leaves_nothing_to_test():
