@@ -105,13 +105,8 @@ def scenarios() -> Iterator[tuple[str, Callable[[Generator], xr.Dataset]]]:
     yield "Indirect only: drivers that interact", interacting
     yield "Indirect only: class codes", classes
     yield "Indirect only: zero below a threshold", gated
-    for count, side in (
-        (1, 12),
-        (2, 20),
-        (3, 30),
-        (6, 60),
-        (12, 85),
-    ):  # about the least that is tested
+    # About the least that is tested.
+    for count, side in (1, 12), (2, 20), (3, 30), (6, 60), (12, 85):
         name = f"Indirect only: {count} driver{'s' * (count > 1)}, side {side}"
         yield name, partial(several_drivers, count=count, side=side)
     yield "Direct too: monotone chain", partial(chain, links=["tanh"], direct=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import dask.array as da
@@ -68,10 +68,10 @@ class PartialCrossMapping(CrossMapping):
         return Domain(left, None, case.valid.census)
 
     def test_atlas(self, atlas: Atlas, tested: Mapping[Case, Domain]) -> Atlas:
-        derived = {}
+        derived, map_of = {}, cache(atlas.whole)
         for case, domain in tested.items():
             layers, shape = case.valid.layers, (2, *atlas.space.shape)
-            regression = task(Regression, self._tile, [atlas.whole(layer) for layer in layers])
+            regression = task(Regression, self._tile, [map_of(layer) for layer in layers])
             self.regressions[domain] = regression
             maps = da.from_delayed(task(_residual_maps, regression, shape=shape), shape, float)
             for layer, whole in zip(domain.layers, maps, strict=True):

@@ -99,9 +99,12 @@ class LinkTest:
     def _tested(self) -> list[Domain]:
         return [pair for pair, reason in self._reasons.items() if not reason]
 
+    def _controls(self, pair: Domain) -> int:
+        return len(self._originals[pair].layers) - 2
+
     def _caution(self, pair: Domain) -> int:
         """A factor on p. What many smooth controls leave of two maps is alike too often."""
-        return 2 if len(self._originals[pair].layers) - 2 >= _MANY_CONTROLS else 1
+        return 2 if self._controls(pair) >= _MANY_CONTROLS else 1
 
     def _reason(self, pair: Domain, surrogates: int | None) -> str:
         if surrogates == 0:
@@ -168,9 +171,7 @@ class LinkTest:
             place = pair.census.digest, hashlib.sha256(kept.data).digest(), own
             if place not in terrains:
                 terrains[place] = self._terrain(regression, ids[kept])
-                unfit[place] = self._unfit(
-                    ids[kept], len(original.layers) - 2, samples.get(pair, 0)
-                )
+                unfit[place] = self._unfit(ids[kept], self._controls(pair), samples.get(pair, 0))
             sides = self._sides[pair] = [(layer, place) for layer in pair.layers]
             for layer, side in zip(pair.layers, sides, strict=True):
                 if side in unfit or unfit[place]:

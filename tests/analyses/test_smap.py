@@ -93,7 +93,7 @@ def test_tune_finds_a_curved_relation_at_a_high_theta():
     ("options", "message"),
     [
         ({"algorithm": "s-map"}, "'simplex', 'smap'"),
-        ({"algorithm": "smap", "theta": -1}, "theta must be .* 0 or more"),
+        ({"algorithm": "smap", "theta": -1}, "theta must be one finite number, 0 or more"),
         ({"algorithm": "smap", "theta": [1, 2]}, "theta must be one finite number"),
         ({"theta": 2}, "needs algorithm='smap'"),
         ({"algorithm": "smap", "stack": True}, "stack=False"),
