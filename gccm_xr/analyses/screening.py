@@ -36,7 +36,9 @@ def refuse_hidden_fill(name: Hashable, attrs: Mapping[Any, Any], profile: Profil
         return
     for bound, (value, nearest, *rest) in ("valid_min", ends), ("valid_max", ends[::-1]):
         farthest = rest[-1] if rest else nearest
-        declared = np.r_[attrs.get(bound, []), attrs.get("valid_range", [])]
+        declared = np.r_[
+            attrs.get(bound, []), attrs.get("valid_range", []), attrs.get("gccm_keep", [])
+        ]
         kept = np.isclose(declared, value, rtol=1e-6, atol=0).any()
         if not kept and _is_fill(value, nearest, farthest, value in profile.common):
             side = ">" if bound == "valid_min" else "<"

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from gccm_xr.cli.parser import parse
+from gccm_xr.cli.advice import for_the_shell
+from gccm_xr.cli.parser import keywords_of, parse
 from gccm_xr.cli.signals import Terminated, heeding_signals, signal_of
 
 _EXPLAINED = (OSError, ValueError, TypeError, KeyError, ImportError)
@@ -27,13 +28,11 @@ def _logging(progress_bar: bool) -> Iterator[None]:
         log.setLevel(level)
 
 
-def _one_line(error: Exception) -> str:
+def _one_line(error: Exception, command: str) -> str:
     text = str(error.args[0] if isinstance(error, KeyError) and error.args else error)
     if not isinstance(error, _EXPLAINED):
         text = f"{type(error).__name__}: {text} (--traceback shows where)"
-    if "undeclared fill value" in text:
-        text += ". On the command line, pass the value to --nodata or --keep"
-    return " ".join(text.split())
+    return for_the_shell(" ".join(text.split()), keywords_of(command))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -50,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if given.get("traceback"):
             raise
-        message, code = f"error: {_one_line(error)}", 1
+        message, code = f"error: {_one_line(error, given['command'])}", 1
     else:
         return 0
     print(f"gccm-xr: {message}", file=sys.stderr)

@@ -46,8 +46,6 @@ def _analyse(given: Given, known: Iterable[str], analysis: Callable[..., xr.Data
     read += _among(given, ["graph"]).values()
     check_destinations(_among(given, ["store", "csv", "figure"]), read)
     ds = open_dataset(given["files"], **_among(given, options.READING))
-    if "keep" in given:
-        inputs.keep_extremes(ds, given["keep"])
     keywords, access = _among(given, known), given.get("storage_options")
     for keyword, word in _among(given, ["lib", "pred"]).items():
         keywords[keyword] = inputs.units(ds, word, access)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from gccm_xr.cli import words
@@ -14,13 +13,6 @@ from gccm_xr.io.sources import Source
 def variables(ds: xr.Dataset, given: list[str]) -> list[str]:
     """Commas separate names, unless they are part of one."""
     return [name for word in given for name in ([word] if word in ds else words.items([word]))]
-
-
-def keep_extremes(ds: xr.Dataset, values: list[float]) -> None:
-    """Declare these values valid, so that they are not refused as likely fill values."""
-    for array in ds.data_vars.values():
-        for bound in "valid_min", "valid_max":
-            array.attrs[bound] = np.r_[array.attrs.get(bound, []), values]
 
 
 def units(ds: xr.Dataset, word: str, storage_options: Mapping[str, Any] | None) -> Any:

@@ -86,14 +86,18 @@ ACCESS: Options = {
     ),
 }
 READING: Options = ACCESS | {
-    "nodata": _many("VALUE", "fill values that the files do not declare", words.floats),
+    "nodata": _many("[NAME=]VALUE", "fill values that the files do not declare", words.fills),
+    "keep": _many("VALUE", "values that are data, though they look like fill", words.floats),
     "resampling": _one("METHOD", "put rasters on the first one's grid, such as bilinear"),
     "chunks": _one("SIZE", "cells along a chunk's side", words.number),
     "driver": _one("NAME", "a raster's GDAL driver"),
     "overview_level": _one("N", "read a raster's overview", int),
     "group": _one("NAME", "the group of a NetCDF file or Zarr store"),
+    "decode_times": _flag("read the times of a NetCDF file or Zarr store as dates"),
     "layer": _one("NAME", "the layer of a vector file"),
     "id": _one("COLUMN", "the column that labels a table's units"),
+    "time": _one("COLUMN", "the column of periods, where a table repeats its units"),
+    "sheet": _one("NAME", "the sheet of a workbook"),
     "x": _one("COLUMN", "CSV: the x column; --no-x for no geometry") | {"negated": True},
     "y": _one("COLUMN", "CSV: the y column"),
     "crs": _one("CRS", "CSV: the coordinates' system, such as EPSG:4326"),
@@ -104,9 +108,6 @@ READING: Options = ACCESS | {
     "skiprows": _one("N", "CSV: lines before the header", int),
     "na_values": _many("TEXT", "CSV: cells that mean missing", words.items),
     "text": _many("COLUMN", "CSV: columns to keep as text", words.items),
-}
-KEEPING: Options = {
-    "keep": _many("VALUE", "extreme values that are data, though they look like fill", words.floats)
 }
 CLUSTER: Options = {
     "scheduler": _one("ADDRESS", "run on this Dask scheduler"),

@@ -18,7 +18,7 @@ def _analysis(variables: Options, keywords: Options) -> dict[str, Options]:
         "variables": variables,
         "analysis": keywords | options.STORE_ACCESS,
         "output": options.TABLE | options.FIGURE,
-        "input": options.READING | options.KEEPING,
+        "input": options.READING,
         "cluster": options.CLUSTER | options.CONNECTING,
     }
 
@@ -76,6 +76,10 @@ def _add_command(subparsers: Any, command: str) -> _Parser:
                     negation, dest=keyword, action="store_false", help=argparse.SUPPRESS
                 )
     return parser
+
+
+def keywords_of(command: str) -> set[str]:
+    return {keyword for members in _COMMANDS[command][2].values() for keyword in members}
 
 
 def parse(argv: Sequence[str] | None) -> dict[str, Any]:

@@ -45,6 +45,13 @@ def floats(words: list[str]) -> list[float]:
     return [float(item) for item in items(words)]
 
 
+def fills(words: list[str]) -> Any:
+    """Values for all variables, or NAME=VALUE,VALUE for each."""
+    if not any("=" in word for word in words):
+        return floats(words)
+    return {name: floats([values]) for name, _, values in (word.rpartition("=") for word in words)}
+
+
 def sizes(words: list[str]) -> list[Any]:
     return [size(item) for item in items(words)]
 

@@ -1,67 +1,88 @@
 """NetCDF files and Zarr stores as lazy Datasets."""
 
+import atexit
+import re
+import uuid
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
+import dask.array
+import numpy as np
 import xarray as xr
 
-from gccm_xr.io.decoding import decoded, masked
 from gccm_xr.io.rasters import CHUNK_SIDE, whole_blocks
 from gccm_xr.io.sources import Source, require
 from gccm_xr.space.axes import spatial_dims
 
+_unzipped_copies = ExitStack()
+atexit.register(_unzipped_copies.close)
 
-def read_zarr(source: Source, nodata: Sequence[float], **options: Any) -> xr.Dataset:
+
+def read_zarr(source: Source, **options: Any) -> xr.Dataset:
     """Open a Zarr store; ``options`` go to ``xarray.open_dataset``."""
-    if source.protocol == "s3":
-        require("s3fs", "s3")
-    if source.storage_options:
-        options["storage_options"] = dict(source.storage_options)
+    url, storage_options = source.for_fsspec()
     # HTTP cannot list a store, so there the consolidated metadata is the only way in.
-    options.setdefault("consolidated", source.protocol in ("http", "https"))
+    options.setdefault("consolidated", url.startswith("http"))
     with source.reading("a Zarr store"):
-        return _open(source.location, nodata, **{"engine": "zarr", **options})
+        return _open(source, url, engine="zarr", storage_options=storage_options or None, **options)
 
 
-def read_netcdf(source: Source, nodata: Sequence[float], **options: Any) -> xr.Dataset:
+def read_netcdf(source: Source, **options: Any) -> xr.Dataset:
     """Open a NetCDF file; ``options`` go to ``xarray.open_dataset``."""
-    if "engine" not in options:
-        require("netCDF4", "netcdf")
+    require("netCDF4", "netcdf")
     with source.reading("NetCDF"):
-        if source.protocol not in (None, "http", "https"):
-            raise ValueError("it is read from disk or OPeNDAP only; copy it, or convert it to Zarr")
-        if not source.protocol:
-            _check_classic_file_is_whole(source)
-        return _open(source.location, nodata, **{"engine": "netcdf4", **options})
+        file: Any = source.location
+        if source.member is not None or not source.protocol:  # seeking in an archive is slow
+            file = _unzipped_copies.enter_context(source.on_disk())
+            _check_classic_file_is_whole(file)
+        elif not re.search("^http.*/(dodsC|opendap)/", file):
+            fs, path = source.filesystem()
+            file = fs.open(path, block_size=2**22, cache_type="blockcache")
+        engine = {"engine": "netcdf4"} if isinstance(file, str) else {}
+        return _open(source, file, **engine | options)
 
 
-def _check_classic_file_is_whole(source: Source) -> None:
+def _check_classic_file_is_whole(path: str) -> None:
     """The NetCDF library reads zeros past the end of a truncated version 3 file; SciPy objects."""
     from scipy.io import netcdf_file
 
-    with open(source.location, "rb") as file:
+    with open(path, "rb") as file:
         if file.read(4) not in (b"CDF\x01", b"CDF\x02"):
             return
     # SciPy warns when it drops a file that it mapped only in part.
     with warnings.catch_warnings(action="ignore"), suppress(ValueError, IndexError):
-        netcdf_file(source.location, mmap=True).close()
+        netcdf_file(path, mmap=True).close()
         return
     raise OSError("the file is shorter than its header says; copy it again")
 
 
-def _open(location: str, nodata: Sequence[float], chunks: Any = None, **options: Any) -> xr.Dataset:
+def _open(source: Source, file: Any, chunks: Any = None, **options: Any) -> xr.Dataset:
     import rioxarray  # noqa: F401  (registers .rio)
 
-    dataset = xr.open_dataset(location, chunks=chunks, **{"decode_coords": "all", **options})
+    usual = {"decode_coords": "all", "decode_timedelta": False, "cache": False}
+    dataset = xr.open_dataset(file, **usual | {"decode_times": False} | options)
     if not dataset.data_vars:
         raise ValueError("it holds no variables; if they are in a group, pass group=")
-    for name, variable in dataset.data_vars.items():
-        lazy = variable if chunks is not None else variable.chunk(_whole_chunks(variable))
-        layer = decoded(masked(lazy, nodata))
-        dataset[name] = layer.variable
+    for name, array in {**dataset.coords, **dataset.data_vars}.items():
+        variable = array.variable
+        variable.encoding["source"] = repr(source)
+        if name in dataset.data_vars or variable.ndim > 1:
+            layout = variable.chunk(chunks or _whole_chunks(array)).chunks
+            # A new name each time, or a cluster could answer with what the file held before.
+            own = {"name": f"read-{uuid.uuid4().hex}", "getitem": partial(_read_chunk, source)}
+            lazy = dask.array.from_array(variable.copy(deep=False), layout, **own, meta=np.ndarray)
+            variable.data = lazy
+        elif "decode_times" not in options:
+            with suppress(ValueError):  # "months since 1960" fit no calendar, and stay numbers
+                dataset.coords[name] = xr.coders.CFDatetimeCoder().decode(variable).load()
     return dataset
+
+
+def _read_chunk(source: Source, variable: xr.Variable, window: tuple[slice, ...]) -> np.ndarray:
+    with source.reading("a cube"):
+        return variable[window].to_numpy()
 
 
 def _whole_chunks(variable: xr.DataArray) -> dict[Any, int]:
@@ -70,9 +91,7 @@ def _whole_chunks(variable: xr.DataArray) -> dict[Any, int]:
         y_dim, x_dim = spatial_dims(variable)
     except ValueError:  # not a map, or one whose axes the analysis will ask about
         return dict.fromkeys(variable.dims, CHUNK_SIDE**2 if variable.ndim == 1 else CHUNK_SIDE)
-    stored = {
-        dim: variable.encoding.get("preferred_chunks", {}).get(dim, 1) for dim in variable.dims
-    }
-    block = stored[y_dim], stored[x_dim]
-    rows, cols = whole_blocks(block, variable.sizes[x_dim])
+    preferred = variable.encoding.get("preferred_chunks", {})
+    stored = {dim: preferred.get(dim, 1) for dim in variable.dims}
+    rows, cols = whole_blocks((stored[y_dim], stored[x_dim]), variable.sizes[x_dim])
     return stored | {y_dim: rows, x_dim: cols}

@@ -1,38 +1,46 @@
-"""The public readers: files or a GeoDataFrame in, one Dataset out."""
+"""The public reader: files of any format in, one Dataset out."""
 
 import os
+import re
+import zipfile
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gccm_xr.io import tables
 from gccm_xr.io.cubes import read_netcdf, read_zarr
-from gccm_xr.io.merging import merge_rasters, merge_tables
+from gccm_xr.io.decoding import NETCDF_SUFFIXES, decoded
+from gccm_xr.io.merging import merge_rasters, with_distinct_names
 from gccm_xr.io.rasters import read_raster
-from gccm_xr.io.resampling import resampling_method
 from gccm_xr.io.sources import Source
-from gccm_xr.io.tables import Column, read_points, read_vector, table_dataset
 
 PathLike = str | os.PathLike[str]
+Values = float | Sequence[float]
 
-_SUFFIXES = {
-    "csv": (".csv", ".tsv", ".txt"),
-    "vector": (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".zip", ".parquet", ".geoparquet"),
-    "netcdf": (".nc", ".nc4", ".cdf", ".netcdf"),
-    "zarr": (".zarr",),
-}
+# What to open in a zip archive: the first kind that it holds. The rest describe or accompany it.
+_MEMBERS = (
+    r"(.*?)/?(?:zarr\.json|\.zgroup)$",
+    r"(.*\.gdb)/|(.*\.(?:shp|gpkg|geojson|fgb|parquet))$",
+    r"(.*\.(?:tiff?|nc4?|asc|img|bil|jp2|grib2?|vrt))$",
+    r"(.*\.(?:csv|tsv|xlsx?))$",
+    r"(.*\.txt)$",
+)
 
 
 def open_dataset(
     source: PathLike | Iterable[PathLike],
     *,
-    x: Column = None,
-    y: Column = None,
+    x: tables.Column = None,
+    y: tables.Column = None,
     id: str | None = None,
+    time: str | None = None,
     resampling: str | None = None,
-    nodata: float | Sequence[float] | None = None,
+    nodata: Values | Mapping[str, Values] | None = None,
+    keep: Values | None = None,
     storage_options: Mapping[str, Any] | None = None,
     **kwargs: Any,
 ) -> xr.Dataset:
@@ -41,134 +49,119 @@ def open_dataset(
     Parameters
     ----------
     source : str, path or list of them
-        GeoTIFF and other GDAL rasters, NetCDF and Zarr; or GeoPackage, Shapefile, GeoJSON,
-        GeoParquet and CSV. The suffix tells the format, and a folder or URL without one is Zarr.
+        GeoTIFF and other GDAL rasters, NetCDF and Zarr; or vector files, CSV and Excel; or zip
+        archives of those. The suffix tells the format, and a folder or URL without one is Zarr.
     x, y : str or False, optional
-        The coordinate columns of a CSV file. By default a pair such as lon and lat, or x and y,
-        in any case. With False, or with no such pair, the table has no geometry.
+        A table's coordinate columns, by default a pair such as lon and lat. False gives none.
     id : str, optional
         The column that labels a table's units, and by which several tables are joined.
+    time : str, optional
+        The column of periods in a table that lists each unit once a period.
     resampling : str, optional
         A rasterio method, such as "bilinear" or "average", that puts later rasters on the first
         one's grid. Without it, rasters on different grids are refused.
-    nodata : float or list of float, optional
+    nodata : float, list, or mapping of those by variable, optional
         Fill values that the files do not declare, as stored (before any scale and offset).
+    keep : float or list, optional
+        Values that are data, though they look like fill values or lie outside a declared range.
     storage_options : mapping, optional
         fsspec options for URLs, such as ``key``, ``secret`` and ``endpoint_url``.
     **kwargs
         Options of the format, given to every file. Rasters: ``chunks``, ``driver`` and
         ``overview_level``. NetCDF and Zarr: those of ``xarray.open_dataset``. Vector files: those
-        of ``pyogrio.read_dataframe``, such as ``layer``. CSV: ``sep``, ``decimal``,
-        ``thousands``, ``encoding``, ``skiprows`` (a count), ``na_values``, ``text`` (columns to
-        keep as text) and ``crs``.
+        of ``pyogrio.read_dataframe``, such as ``layer``. CSV and Excel: ``sep``, ``decimal``,
+        ``thousands``, ``encoding``, ``skiprows``, ``na_values``, ``text``, ``crs`` and ``sheet``.
 
     Returns
     -------
     xarray.Dataset
         Rasters have one variable a band, masked and scaled. Tables lie on the dimension ``unit``,
         as from `from_geodataframe`. A name that several files use gets each file's stem in front.
-
-    Raises
-    ------
-    OSError
-        If a file is missing, truncated or out of reach.
-    ValueError
-        If a file could be misread, or the files do not fit together.
-
-    Examples
-    --------
-    >>> ds = open_dataset(["copper.tif", "industry.tif"], resampling="bilinear")  # doctest: +SKIP
     """
     several = isinstance(source, Iterable) and not isinstance(source, str | Mapping | pd.DataFrame)
     paths: list[object] = list(source) if several else [source]  # type: ignore[arg-type]
-    sources = [Source.at(path, storage_options) for path in paths]
-    if not sources:
+    if not paths:
         raise ValueError("source is an empty list; give at least one file")
-    formats = [_format_of(each) for each in sources]
-    _check_options_apply(sources, formats, x=x, y=y, id=id, resampling=resampling)
-    method = None if resampling is None else resampling_method(resampling)
-    fills = _fill_values(nodata)
+    given = [Source.at(path, storage_options) for path in paths]
+    sources = [member for each in given for member in _unzipped(each, kwargs.get("layer"))]
+    readers = [_raster_reader(each) for each in sources]
+    _check_options_apply(sources, readers, x=x, y=y, id=id, time=time, resampling=resampling)
+    by_variable = nodata if isinstance(nodata, Mapping) else {}
+    fills = _numbers("nodata", None if by_variable else nodata)
 
-    def read(each: Source, format: str) -> xr.Dataset:
-        if format == "csv":
-            return read_points(each, fills, id, x, y, **kwargs)
-        if format == "vector":
-            return read_vector(each, fills, id, **kwargs)
-        reader = {"netcdf": read_netcdf, "zarr": read_zarr, "raster": read_raster}[format]
-        return reader(each, fills, **kwargs)
+    def masked(dataset: xr.Dataset) -> xr.Dataset:
+        for name, array in dataset.data_vars.items():
+            own = _numbers("nodata", by_variable.get(str(name)))
+            dataset[name] = decoded(array, {}, fills + own, _numbers("keep", keep)).variable
+        return dataset
 
-    datasets = list(map(read, sources, formats))
-    if len(datasets) == 1:
-        return datasets[0]
-    if _is_table(formats[0]):
-        return merge_tables(sources, datasets, id)
-    return merge_rasters(sources, datasets, method)
-
-
-def from_geodataframe(gdf: pd.DataFrame, *, id: str | None = None) -> xr.Dataset:
-    """Turn a GeoDataFrame into a Dataset on the dimension ``unit``.
-
-    Parameters
-    ----------
-    gdf : geopandas.GeoDataFrame
-        One row a spatial unit. A plain DataFrame gives a Dataset without geometry.
-    id : str, optional
-        The column that labels the units, instead of the frame's index.
-
-    Returns
-    -------
-    xarray.Dataset
-        One variable a column. The coordinate ``geometry`` holds the shapes as they are (an empty
-        point for a missing one), and its xvec index the CRS. Columns named "unit" or "geometry"
-        get a trailing underscore.
-
-    Raises
-    ------
-    ValueError
-        If labels are repeated or missing.
-    """
-    if not isinstance(gdf, pd.DataFrame):
-        raise TypeError(
-            f"gdf must be a GeoDataFrame, not {type(gdf).__name__}; for a file, use open_dataset"
-        )
-    return table_dataset(gdf, id)
+    if readers[0] is None:
+        options = {"id": id, "time": time, "x": x, "y": y, **kwargs}
+        parts = [tables.read_table(each, fills, **options) for each in sources]
+        dataset = masked(tables.join_tables(sources, parts, id) if parts[1:] else parts[0])
+    else:
+        parts = [read(each, **kwargs) for each, read in zip(sources, readers, strict=True)]
+        parts = [masked(part) for part in with_distinct_names(sources, parts)]
+        dataset = merge_rasters(sources, parts, resampling) if parts[1:] else parts[0]
+    if unknown := by_variable.keys() - map(str, dataset.data_vars):
+        raise ValueError(f"nodata names {unknown.pop()!r}; choose from {list(dataset.data_vars)}")
+    return dataset
 
 
-def _format_of(source: Source) -> str:
+def _unzipped(source: Source, layer: object) -> list[Source]:
+    """The data in a zip archive, or else the source itself."""
     suffix = source.path.suffix.lower()
-    for format, suffixes in _SUFFIXES.items():
-        if suffix in suffixes:
-            return format
-    is_store = not suffix if source.protocol else os.path.isdir(source.location)
-    return "zarr" if is_store else "raster"  # GDAL knows its many formats by their content
+    misnamed = suffix in NETCDF_SUFFIXES and zipfile.is_zipfile(source.location)  # as from the CDS
+    if source.member is not None or not (suffix == ".zip" or misnamed):
+        return [source]
+    with source.reading("a zip archive"), source.open() as file:
+        names = [name for name in zipfile.ZipFile(file).namelist() if "__MACOSX" not in name]
+    for pattern in _MEMBERS:
+        matches = filter(None, (re.match(pattern, name, re.IGNORECASE) for name in names))
+        found = sorted({match[match.lastindex or 0] for match in matches})
+        if members := [replace(source, member=name) for name in found]:
+            break
+    else:
+        raise ValueError(f"{source} holds no known format; name a file in it as {source}/NAME")
+    if pattern == _MEMBERS[0]:  # the store's root, and not its arrays
+        return members[:1]
+    members = [member for member in members if member.path.stem == layer] or members
+    if members[1:] and _raster_reader(members[0]) is None:
+        raise ValueError(f"{source} holds the tables {found}; open one, such as {members[0]}")
+    return members
 
 
-def _is_table(format: str) -> bool:
-    return format in ("csv", "vector")
+def _raster_reader(source: Source) -> Any:
+    """The function that reads a raster or a cube; None for a table."""
+    suffix = source.path.suffix.lower()
+    if suffix == ".txt":  # what ArcGIS calls its ASCII grids
+        with source.reading("text"), source.open() as file:
+            return read_raster if file.read(64).lower().split()[:1] == [b"ncols"] else None
+    if suffix in tables.SUFFIXES:
+        return None
+    if suffix in NETCDF_SUFFIXES:
+        return read_netcdf
+    elsewhere = source.protocol or source.member is not None
+    is_store = suffix in ("", ".zip") if elsewhere else os.path.isdir(source.location)
+    return read_zarr if is_store or suffix == ".zarr" else read_raster  # GDAL looks at contents
 
 
-def _check_options_apply(sources: list[Source], formats: list[str], **options: object) -> None:
-    by_kind = {_is_table(format): each for each, format in zip(sources, formats, strict=True)}
+def _check_options_apply(sources: list[Source], readers: list[Any], **options: object) -> None:
+    kinds = ("tables" if read is None else "rasters" for read in readers)
+    by_kind = dict(zip(kinds, sources, strict=True))
     if len(by_kind) > 1:
         raise ValueError(
-            f"{by_kind[True]} is a table and {by_kind[False]} a raster; "
+            f"{by_kind['tables']} is a table and {by_kind['rasters']} a raster; "
             "open them separately, or summarise the raster by unit first"
         )
-    scopes = {
-        "x": ("CSV files", "csv" in formats),
-        "y": ("CSV files", "csv" in formats),
-        "id": ("tables", True in by_kind),
-        "resampling": ("rasters", False in by_kind),
-    }
-    for name, (scope, applies) in scopes.items():
-        if options[name] is not None and not applies:
-            raise ValueError(
-                f"{name}={options[name]!r} is for {scope}, not {sources[0]}; leave it out"
-            )
+    for name, value in options.items():
+        kind = "rasters" if name == "resampling" else "tables"
+        if value is not None and kind not in by_kind:
+            raise ValueError(f"{name}={value!r} is for {kind}, not {sources[0]}; leave it out")
 
 
-def _fill_values(nodata: object) -> list[float]:
+def _numbers(name: str, values: object) -> list[float]:
     try:
-        return [] if nodata is None else np.asarray(nodata, dtype=float).ravel().tolist()
+        return [] if values is None else np.asarray(values, dtype=float).ravel().tolist()
     except (TypeError, ValueError):
-        raise TypeError(f"nodata must be a number or a list of them, not {nodata!r}") from None
+        raise TypeError(f"{name} must be a number or a list of them, not {values!r}") from None

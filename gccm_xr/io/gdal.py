@@ -1,43 +1,34 @@
-"""Open a local or remote raster with GDAL, given the options that fsspec would take."""
+"""Open a raster with GDAL, as the same user and at the same address as fsspec would.
 
-import os
-from collections.abc import Iterator, Mapping
+GDAL keeps its own client, because rasterio's bridge to fsspec edits a process-wide table of file
+handlers on every open, which concurrent tasks must not do.
+"""
+
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlencode
 
-from gccm_xr.io.sources import Source
+from fsspec.asyn import sync
 
-_FORMATS = "GeoTIFF, NetCDF, Zarr, GeoPackage, Shapefile, GeoJSON, GeoParquet or CSV"
-_GDAL_NAME_OF_S3_OPTION = {
-    "key": "AWS_ACCESS_KEY_ID",
-    "aws_access_key_id": "AWS_ACCESS_KEY_ID",
-    "secret": "AWS_SECRET_ACCESS_KEY",
-    "aws_secret_access_key": "AWS_SECRET_ACCESS_KEY",
-    "token": "AWS_SESSION_TOKEN",
-    "aws_session_token": "AWS_SESSION_TOKEN",
-    "profile": "AWS_PROFILE",
-    "region_name": "AWS_REGION",
-}
+from gccm_xr.io.sources import FIRST_RETRY_SECONDS, RETRIES, Source
+
+_FORMATS = "GeoTIFF, NetCDF, Zarr, GeoPackage, Shapefile, GeoJSON, GeoParquet, Excel or CSV"
 
 
 @contextmanager
 def open_with_gdal(source: Source, **open_options: Any) -> Iterator[Any]:
     """A rasterio dataset with a handle of its own, so that threads need no lock."""
     import rasterio
+    from rasterio.session import DummySession
 
-    path, config = source.location, {}
-    if source.protocol == "s3":
-        # GDAL's own S3 client, because rasterio's bridge to fsspec edits a process-wide table of
-        # file handlers on every open, which concurrent tasks must not do.
-        path = "/vsis3/" + path.removeprefix("s3://")
-        config = _s3_config(source.storage_options)
-        config["CPL_VSIL_CURL_NON_CACHED"] = path  # the object may be replaced between runs
-    elif source.storage_options:
-        raise ValueError(
-            f"storage_options reach rasters on s3:// only, not {source.protocol}://; "
-            "set GDAL's environment variables instead"
-        )
-    with rasterio.Env():
+    path, config = _route(source.archive or source)
+    if source.protocol:
+        config["CPL_VSIL_CURL_NON_CACHED"] = "/vsi"  # the file may have been replaced
+        config |= {"GDAL_HTTP_MAX_RETRY": RETRIES, "GDAL_HTTP_RETRY_DELAY": FIRST_RETRY_SECONDS}
+    if source.member is not None:
+        path = f"/vsizip/{{{path}}}/{source.member}"
+    with rasterio.Env(session=DummySession() if source.protocol == "s3" else None):
         rasterio.env.setenv(**config)
         try:
             raster = rasterio.open(path, sharing=False, **open_options)
@@ -49,26 +40,35 @@ def open_with_gdal(source: Source, **open_options: Any) -> Iterator[Any]:
             yield raster
 
 
-def _s3_config(storage_options: Mapping[str, Any]) -> dict[str, str]:
-    from fsspec.config import conf
+def _route(source: Source) -> tuple[str, dict[str, Any]]:
+    """GDAL's name for the file, and its settings."""
+    if source.protocol == "s3":
+        fs, path = source.filesystem()
+        return f"/vsis3/{path}", _identity_of(fs)
+    url, options = source.location, dict(source.storage_options)
+    if source.protocol in ("http", "https"):
+        if params := urlencode(options.pop("params", {})):
+            url += ("&" if "?" in url else "?") + params
+        headers = "\r\n".join(f"{k}: {v}" for k, v in options.pop("headers", {}).items())
+        url, config = f"/vsicurl/{url}", {"GDAL_HTTP_HEADERS": headers} if headers else {}
+    else:
+        config = {}
+    if options:
+        raise ValueError(f"GDAL takes no {list(options)}; set its environment variables instead")
+    return url, config
 
-    options = {**conf.get("s3", {}), **storage_options}
-    options |= options.get("client_kwargs") or {}
-    config = {
-        name: options[key] for key, name in _GDAL_NAME_OF_S3_OPTION.items() if options.get(key)
-    }
-    if options.get("anon"):
-        config["AWS_NO_SIGN_REQUEST"] = "YES"
-    if options.get("requester_pays"):
-        config["AWS_REQUEST_PAYER"] = "requester"
-    endpoint = (
-        options.get("endpoint_url")
-        or os.environ.get("AWS_ENDPOINT_URL_S3")
-        or os.environ.get("AWS_ENDPOINT_URL")
-    )
-    if endpoint:
-        scheme, _, host = endpoint.rstrip("/").rpartition("://")
-        config["AWS_S3_ENDPOINT"] = host
-        config["AWS_HTTPS"] = "NO" if scheme == "http" else "YES"
-        config["AWS_VIRTUAL_HOSTING"] = "FALSE"
-    return config
+
+def _identity_of(fs: Any) -> dict[str, Any]:
+    """The endpoint and credentials that s3fs found in options, a profile or the environment."""
+    client = fs.s3
+    config = {"AWS_REQUEST_PAYER": "requester"} if fs.req_kw else {}
+    scheme, _, host = client.meta.endpoint_url.rstrip("/").partition("://")
+    config |= {"AWS_S3_ENDPOINT": host, "AWS_HTTPS": "YES" if scheme == "https" else "NO"}
+    config |= {"AWS_VIRTUAL_HOSTING": "TRUE" if host.endswith(".amazonaws.com") else "FALSE"}
+    if client.meta.region_name not in (None, "aws-global"):
+        config["AWS_REGION"] = client.meta.region_name
+    if fs.anon or (credentials := client._get_credentials()) is None:
+        return config | {"AWS_NO_SIGN_REQUEST": "YES"}
+    key, secret, token, *_ = sync(fs.loop, credentials.get_frozen_credentials)
+    keys = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret}
+    return config | keys | {"AWS_SESSION_TOKEN": token or "", "AWS_NO_SIGN_REQUEST": "NO"}

@@ -5,23 +5,22 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
 from gccm_xr.io.footprints import Footprint
 from gccm_xr.io.rasters import free_dim_name
-from gccm_xr.io.resampling import resampled
+from gccm_xr.io.resampling import resampled, resampling_method
 from gccm_xr.io.sources import Source
-from gccm_xr.io.tables import with_geometry
 from gccm_xr.space.axes import spatial_dims
 
 
 def merge_rasters(
-    sources: Sequence[Source], datasets: Sequence[xr.Dataset], method: Any | None
+    sources: Sequence[Source], datasets: Sequence[xr.Dataset], resampling: str | None
 ) -> xr.Dataset:
-    """Put every layer on the first file's grid, resampling with ``method`` if there is one."""
+    """Put every layer on the first file's grid, resampling if a method is named."""
+    method = None if resampling is None else resampling_method(resampling)
     footprints = []
-    for source, dataset in zip(sources, _with_distinct_names(sources, datasets), strict=True):
+    for source, dataset in zip(sources, datasets, strict=True):
         with source.reading("a raster"):
             footprints.append(Footprint.of(_without_single_steps(dataset)))
     target = footprints[0]
@@ -53,43 +52,7 @@ def merge_rasters(
     return merged.rio.write_crs(crs, inplace=True) if crs else merged
 
 
-def merge_tables(
-    sources: Sequence[Source], datasets: Sequence[xr.Dataset], id: str | None
-) -> xr.Dataset:
-    """Join tables that list the same ids; geometry comes from the first that has any."""
-    if id is None:
-        raise ValueError(
-            f"the rows of {sources[0]} and {sources[1]} can only be matched by an id; "
-            "pass id= with a column that every table has"
-        )
-    # As text, since one format stores 17 where another stores "17".
-    labels = [pd.Index(dataset["unit"].to_numpy().astype(str)) for dataset in datasets]
-    tables: list[xr.Dataset] = []
-    for source, dataset, own in zip(sources, datasets, labels, strict=True):
-        if unmatched := own.symmetric_difference(labels[0]).tolist():
-            raise ValueError(
-                f"{len(unmatched)} value(s) of {id!r} are in only one of {sources[0]} and "
-                f"{source}, such as {unmatched[:5]}; list the same units in both"
-            )
-        table = dataset.isel(unit=own.get_indexer(labels[0])).drop_vars("unit")
-        repeats = [
-            name
-            for name, column in table.items()
-            if any(name in seen and seen[name].variable.equals(column.variable) for seen in tables)
-        ]
-        tables.append(table.drop_vars(repeats))
-
-    columns = [table.drop_vars("geometry", errors="ignore") for table in tables]
-    merged = xr.merge(_with_distinct_names(sources, columns), compat="identical", join="exact")
-    merged = merged.assign_coords(unit=datasets[0]["unit"].variable)
-    for table in tables:
-        if "geometry" in table.coords:
-            crs = table.xindexes["geometry"].crs  # type: ignore[attr-defined]
-            return with_geometry(merged, table["geometry"].to_numpy(), crs)
-    return merged
-
-
-def _with_distinct_names(
+def with_distinct_names(
     sources: Sequence[Source], datasets: Sequence[xr.Dataset]
 ) -> list[xr.Dataset]:
     """Prefix the file's stem to each name that several files use."""
@@ -109,7 +72,7 @@ def _with_distinct_names(
         renamed.append(dataset.rename_vars(new))
         changes += new.values()
     if changes:
-        warnings.warn(f"variables that share a name across files became {changes}", stacklevel=4)
+        warnings.warn(f"variables that share a name across files became {changes}", stacklevel=3)
     return renamed
 
 

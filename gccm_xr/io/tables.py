@@ -1,6 +1,5 @@
 """Tables of spatial units as Datasets on the dimension ``unit``."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -10,10 +9,22 @@ import xarray as xr
 
 from gccm_xr.io.decoding import masked
 from gccm_xr.io.delimited import find_column, read_csv
+from gccm_xr.io.merging import with_distinct_names
 from gccm_xr.io.sources import Source, require
 
 Column = str | Literal[False] | None
 
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+SUFFIXES = (
+    *_TEXT_SUFFIXES,
+    ".gpkg",
+    ".shp",
+    ".geojson",
+    ".json",
+    ".fgb",
+    ".parquet",
+    ".geoparquet",
+)
 _DEGREE_COLUMNS = [
     ("lon", "lat"),
     ("longitude", "latitude"),
@@ -28,6 +39,88 @@ _PLANAR_COLUMNS = [
     ("x_coord", "y_coord"),
     ("xcoord", "ycoord"),
 ]
+
+
+def read_table(
+    source: Source,
+    nodata: Sequence[float],
+    *,
+    id: str | None,
+    time: str | None,
+    x: Column,
+    y: Column,
+    **options: Any,
+) -> xr.Dataset:
+    if source.path.suffix.lower() in _TEXT_SUFFIXES:
+        return read_points(source, nodata, id, x, y, **options)
+    return read_vector(source, nodata, id, **options)
+
+
+def from_geodataframe(
+    gdf: pd.DataFrame, *, id: str | None = None, time: str | None = None
+) -> xr.Dataset:
+    """Turn a GeoDataFrame into a Dataset on the dimension ``unit``.
+
+    Parameters
+    ----------
+    gdf : geopandas.GeoDataFrame
+        One row a spatial unit. A plain DataFrame gives a Dataset without geometry.
+    id : str, optional
+        The column that labels the units, instead of the frame's index.
+
+    Returns
+    -------
+    xarray.Dataset
+        One variable a column. The coordinate ``geometry`` holds the shapes as they are (an empty
+        point for a missing one), and its xvec index the CRS. Columns named "unit" or "geometry"
+        get a trailing underscore.
+
+    Raises
+    ------
+    ValueError
+        If labels are repeated or missing.
+    """
+    if not isinstance(gdf, pd.DataFrame):
+        raise TypeError(
+            f"gdf must be a GeoDataFrame, not {type(gdf).__name__}; for a file, use open_dataset"
+        )
+    return table_dataset(gdf, id)
+
+
+def join_tables(
+    sources: Sequence[Source], datasets: Sequence[xr.Dataset], id: str | None
+) -> xr.Dataset:
+    """Join tables that list the same ids; geometry comes from the first that has any."""
+    if id is None:
+        raise ValueError(
+            f"the rows of {sources[0]} and {sources[1]} can only be matched by an id; "
+            "pass id= with a column that every table has"
+        )
+    # As text, since one format stores 17 where another stores "17".
+    labels = [pd.Index(dataset["unit"].to_numpy().astype(str)) for dataset in datasets]
+    tables: list[xr.Dataset] = []
+    for source, dataset, own in zip(sources, datasets, labels, strict=True):
+        if unmatched := own.symmetric_difference(labels[0]).tolist():
+            raise ValueError(
+                f"{len(unmatched)} value(s) of {id!r} are in only one of {sources[0]} and "
+                f"{source}, such as {unmatched[:5]}; list the same units in both"
+            )
+        table = dataset.isel(unit=own.get_indexer(labels[0])).drop_vars("unit")
+        repeats = [
+            name
+            for name, column in table.items()
+            if any(name in seen and seen[name].variable.equals(column.variable) for seen in tables)
+        ]
+        tables.append(table.drop_vars(repeats))
+
+    columns = [table.drop_vars("geometry", errors="ignore") for table in tables]
+    merged = xr.merge(with_distinct_names(sources, columns), compat="identical", join="exact")
+    merged = merged.assign_coords(unit=datasets[0]["unit"].variable)
+    for table in tables:
+        if "geometry" in table.coords:
+            crs = table.xindexes["geometry"].crs  # type: ignore[attr-defined]
+            return with_geometry(merged, table["geometry"].to_numpy(), crs)
+    return merged
 
 
 def table_dataset(frame: pd.DataFrame, id: str | None) -> xr.Dataset:
@@ -70,15 +163,9 @@ def read_vector(
             require("pyarrow", "vector")
             with source.open() as file:
                 frame = geopandas.read_parquet(file, **options)
-        elif source.storage_options:
-            if source.path.suffix.lower() == ".shp":
-                raise ValueError("a Shapefile is several files; zip them, or use GeoPackage")
-            # GDAL gets bytes, and would warn that they have no suffix.
-            with source.open() as file, warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*non conformant file extension")
-                frame = _read_layer(file.read(), options)
         else:
-            frame = _read_layer(source.location, options)
+            with source.on_disk() as path:
+                frame = _read_layer(path, options)
         return _without(nodata, table_dataset(frame, id))
 
 

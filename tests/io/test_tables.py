@@ -5,7 +5,7 @@ import pytest
 import shapely
 from numpy.testing import assert_array_equal
 
-from gccm_xr.io.datasets import from_geodataframe, open_dataset
+from gccm_xr import from_geodataframe, open_dataset
 
 
 @pytest.fixture
