@@ -9,9 +9,11 @@ import xarray as xr
 
 from gccm_xr._task import task
 from gccm_xr.analyses import screening
+from gccm_xr.analyses.fill_codes import Coding, extremes_before_resampling, refuse_fill_codes
 from gccm_xr.analyses.settings import check_keywords
 from gccm_xr.analyses.study import Study
 from gccm_xr.analyses.tune import choose_dimensions
+from gccm_xr.engine.extremes import Extremes
 from gccm_xr.engine.survey import Profile
 from gccm_xr.engine.tasks import apart
 from gccm_xr.engine.trend import Trend
@@ -20,9 +22,18 @@ KEYWORDS = ("E", "tau", "focal", "stack", "directions", "detrend", "graph", "pre
 
 
 def _trend(
-    profile: Profile, *, name: Hashable, attrs: Mapping[Any, Any], detrend: bool | str
+    profile: Profile,
+    unresampled: Extremes | None,
+    *,
+    coding: Coding,
+    dtype: np.dtype,
+    detrend: bool | str,
+    only_slice: bool,
 ) -> Trend:
-    screening.refuse_hidden_fill(name, attrs, profile)
+    """The states are lazy, so their checks wait until they are computed."""
+    refuse_fill_codes([(coding, unresampled or profile.extremes)])
+    if only_slice and (problem := screening.problem(coding.name, profile, dtype, detrend)):
+        raise ValueError(problem)
     return Trend.fit(profile.scatter) if screening.detrends(profile, detrend) else Trend()
 
 
@@ -37,11 +48,11 @@ def embed(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) -> xr.Data
     study.check(embedding, name)
 
     layers = [study.layer(name, at) for at in study.slices]
-    trends: list[Any] = [Trend()] * len(layers)
-    if detrend:
-        # Sharing the source's chunks would hold all of them until the fit ends.
-        profiles = apart([study.atlas.profile(layer) for layer in layers])
-        trends = [task(_trend, p, name=name, attrs=array.attrs, detrend=detrend) for p in profiles]
+    # Sharing the source's chunks would hold all of them until the fit ends.
+    profiles = apart([study.atlas.profile(layer) for layer in layers])
+    unresampled = extremes_before_resampling(array)
+    known = {"coding": Coding.of(name, array), "dtype": array.dtype, "detrend": detrend}
+    trends = [task(_trend, p, unresampled, **known, only_slice=len(layers) == 1) for p in profiles]
     atlas, maps = study.atlas.with_halo(embedding.reach), zip(layers, trends, strict=True)
     stacked = da.stack([space.restore(atlas.embed(one, embedding, trend)) for one, trend in maps])
     data = stacked.reshape(*study.extra.values(), *stacked.shape[1:])

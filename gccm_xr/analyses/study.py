@@ -14,6 +14,12 @@ import xarray as xr
 
 from gccm_xr._version import __version__
 from gccm_xr.analyses import inputs, screening
+from gccm_xr.analyses.fill_codes import (
+    Coding,
+    extremes_before_resampling,
+    refuse_fill_codes,
+    within_declared_range,
+)
 from gccm_xr.analyses.sampling import check_pred, check_whole_map
 from gccm_xr.analyses.settings import Settings
 from gccm_xr.engine.atlas import Atlas, Domain, Layer
@@ -154,11 +160,25 @@ class Study:
         layers = dict.fromkeys(layer for layers, _ in distinct for layer in layers)
         tasks: dict[Any, Any] = {layer: self.atlas.profile(layer) for layer in layers}
         tasks |= {key: self.atlas.overlap(*key) for key in distinct}
+        names = dict.fromkeys(layer.name for layer in layers)
+        for name in names:
+            source = extremes_before_resampling(self.ds[inputs.find(self.ds, name)])
+            tasks |= {} if source is None else {("unresampled", name): source}
         found = run("survey", tasks, self.settings.progress)
 
         self.profiles |= {layer: found[layer] for layer in layers}
-        for layer in layers:
-            screening.refuse_hidden_fill(layer.name, self.arrays[layer.name].attrs, found[layer])
+        codings = {name: Coding.of(name, self.arrays[name]) for name in names}
+        extremes = [
+            (codings[layer.name], found.get(("unresampled", layer.name), found[layer].extremes))
+            for layer in layers
+        ]
+        if in_force := {coding.name for coding, ends in extremes if coding.excludes_codes(ends)}:
+            for name in in_force:
+                self.arrays[name] = within_declared_range(self.arrays[name])
+            arranged = {name: self.space.arrange(self.arrays[name]) for name in in_force}
+            self.atlas = Atlas(self.space, {**self.atlas.sources, **arranged})
+            return self.survey(fewest)
+        refuse_fill_codes(extremes)
         digests = [self.space.digest(), repr(self.extra).encode()]
         digests += [*(found[layer].digest for layer in layers)]
         digests += [census.digest for key in distinct for census in found[key].censuses]

@@ -10,6 +10,7 @@ from operator import add
 
 import numpy as np
 
+from gccm_xr.engine.extremes import Extremes, extremes_of_sorted, merge_extremes
 from gccm_xr.engine.scatter import Scatter
 from gccm_xr.space.protocol import Tile
 
@@ -25,7 +26,7 @@ class Profile:
     """One variable's finite values."""
 
     scatter: Scatter  # of the value and the coordinates
-    extremes: np.ndarray  # the two lowest and the two highest distinct values
+    extremes: Extremes
     medians: np.ndarray  # by tile
     common: Counter[float]  # counts of each tile's most frequent values
     digest: bytes
@@ -42,11 +43,7 @@ class Profile:
     @property
     def scale(self) -> float:
         """A power of two that brings the range to about 1, and so rounds nothing."""
-        return math.ldexp(1.0, -math.frexp(self.extremes[-1] - self.extremes[0])[1])
-
-
-def _ends(distinct: np.ndarray) -> np.ndarray:
-    return np.unique(np.r_[distinct[:2], distinct[-2:]])
+        return math.ldexp(1.0, -math.frexp(np.ptp(self.extremes.values))[1])
 
 
 def profile(tile: Tile, block: np.ndarray) -> Profile:
@@ -57,12 +54,9 @@ def profile(tile: Tile, block: np.ndarray) -> Profile:
     # Any value that fills a 64th of the tile turns up among these evenly spaced ones.
     probes = np.unique(ordered[:: len(ordered) // _COMMON_VALUES or 1])
     counts = np.searchsorted(ordered, probes, "right") - np.searchsorted(ordered, probes)
-    second = np.searchsorted(ordered, ordered[:1], "right").clip(max=len(ordered) - 1)
-    second_last = (np.searchsorted(ordered, ordered[-1:]) - 1).clip(min=0)
-    ends = ordered[:1], ordered[second], ordered[second_last], ordered[-1:]
     return Profile(
         Scatter.of([finite, *tile.covariates(cells)[:2]]),
-        np.unique(np.concatenate(ends, dtype=float)),
+        extremes_of_sorted(ordered),
         ordered[len(ordered) // 2 :][:1].astype(float),
         Counter(dict(zip(probes[counts > 1].tolist(), counts[counts > 1].tolist(), strict=True))),
         hashlib.sha256(values.data).digest(),
@@ -73,7 +67,7 @@ def merge_profiles(parts: list[Profile]) -> Profile:
     common = reduce(add, (part.common for part in parts))
     return Profile(
         reduce(add, (part.scatter for part in parts)),
-        _ends(np.unique(np.concatenate([part.extremes for part in parts]))),
+        merge_extremes([part.extremes for part in parts]),
         np.concatenate([part.medians for part in parts]),
         Counter(dict(common.most_common(4 * _COMMON_VALUES))),
         _chain([part.digest for part in parts]),

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import dask
+import dask.array as da
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.delayed import Delayed
@@ -72,8 +73,19 @@ def apart(items: Sequence[Delayed]) -> list[Delayed]:
     return [Delayed(keys.get(item.key, item.key), layer, layer=name) for item in items]
 
 
+def _same(chunk: Any) -> Any:
+    return chunk
+
+
 def keep(*collections: Any) -> tuple[Any, ...]:
     """Hold small inputs where the tasks run, so that they are read and sent only once."""
+    # Under new names: a notebook's last traceback holds them too, while their file may change.
+    collections = tuple(
+        lazy.map_blocks(_same, name=f"kept-{uuid.uuid4().hex}", meta=lazy._meta)
+        if isinstance(lazy, da.Array)
+        else lazy
+        for lazy in collections
+    )
     with warnings.catch_warnings():
         # Scattering would avoid this warning, but scattered data dies with its worker.
         warnings.filterwarnings("ignore", "Sending large graph")

@@ -15,6 +15,7 @@ _RANGE_KEYS = ("valid_range", "valid_min", "valid_max")
 _FLAG_KEYS = ("flag_values", "flag_meanings")
 MISSING_DATA_KEYS = (*_FILL_KEYS, *_RANGE_KEYS, *_FLAG_KEYS, "_Unsigned")
 UNPACKED = "gccm_unpacked"  # in the encoding: the scale and offset that we have applied
+BEFORE_RESAMPLING = "gccm_before_resampling"  # in the encoding: the layer on its own grid
 
 # What NetCDF leaves in unwritten cells. Its guide exempts bytes, which need every value.
 _DEFAULT_FILLS = {"i2": -32767, "u2": 65535, "i4": 1 - 2**31, "u4": 2**32 - 1, "i8": 2 - 2**63}
@@ -104,8 +105,9 @@ def decoded(
     result = array.copy(deep=False, data=values.data)
     result.attrs = {key: value for key, value in array.attrs.items() if key not in applied}
     result.attrs |= {KEPT: [*_numbers(array.attrs.get(KEPT)), *kept]} if kept else {}
-    ours = {key: v for key, v in encoding.items() if key == "grid_mapping" or "gccm" in str(key)}
-    result.encoding = {UNPACKED: packing} | ours
+    result.encoding = {UNPACKED: packing}
+    for key in encoding.keys() & {"grid_mapping", UNPACKED, BEFORE_RESAMPLING}:
+        result.encoding[key] = encoding[key]
     return result
 
 

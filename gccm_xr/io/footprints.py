@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from affine import Affine
 
 from gccm_xr.space.axes import (
     axis_order,
@@ -46,7 +48,7 @@ class Footprint:
         """Whether x is a longitude, which repeats every 360."""
         return self.crs is not None and self.crs.is_geographic
 
-    @property
+    @cached_property
     def centres(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The cells' y and x, or None where the axes have no coordinates."""
         if not all(dim in self.dataset.coords for dim in self.dims):
@@ -54,10 +56,9 @@ class Footprint:
         y, x = (self.dataset[dim].to_numpy().astype(float) for dim in self.dims)
         return y, unwrap_longitudes(x) if self.in_degrees and (np.diff(x) < 0).any() else x
 
+    @cached_property
     def transform(self) -> Any:
         """The affine map from (column, row) to (x, y), or None if the cells are irregular."""
-        from affine import Affine
-
         if self.centres is None:
             mapping = self.dataset.coords.get(self.dataset.rio.grid_mapping)
             stored = None if mapping is None else mapping.attrs.get("GeoTransform")
@@ -92,7 +93,7 @@ class Footprint:
                 found += _axis_differences(axis, ours, theirs)
         elif self.centres is not None or other.centres is not None:
             found.append("only one of them has x and y coordinates")
-        elif self.transform() != other.transform():
+        elif self.transform != other.transform:
             found.append("their rotated grids have different transforms")
         elif not found and not all(
             ours.shape == theirs.shape and np.allclose(ours, theirs, 1e-6, 1e-6, equal_nan=True)

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
 from gccm_xr.io.footprints import Footprint
@@ -44,7 +46,7 @@ def merge_rasters(
                 raise ValueError(f"cannot put {pair} on one grid: {error}") from error
         layers = target.in_stored_order(layers, footprint.dims)
         layers = layers.rename(dict(zip(footprint.dims, dims.values(), strict=True)))
-        _check_steps_agree(merged, layers, pair)
+        layers = _on_steps_of(merged, layers, pair)
         merged = merged.assign({name: _unmapped(layer) for name, layer in layers.items()})
 
     crs = next((each.dataset.rio.crs for each in footprints if each.dataset.rio.crs), None)
@@ -93,17 +95,26 @@ def _unmapped(layer: xr.DataArray) -> xr.DataArray:
     return layer
 
 
-def _check_steps_agree(merged: xr.Dataset, layers: xr.Dataset, pair: str) -> None:
+def _on_steps_of(merged: xr.Dataset, layers: xr.Dataset, pair: str) -> xr.Dataset:
+    """The layers under the first file's labels for time or any other dimension that they share."""
     for dim in set(merged.dims) & set(layers.dims):
         labelled = dim in merged.indexes and dim in layers.indexes
-        if merged.sizes[dim] != layers.sizes[dim] or (
-            labelled and not merged.indexes[dim].equals(layers.indexes[dim])
-        ):
-            spans = [
-                f"{each.sizes[dim]} steps from {each[dim].values[0]} to {each[dim].values[-1]}"
-                for each in (merged, layers)
-            ]
+        ours, theirs = merged[dim], layers[dim]
+        if ours.size != theirs.size or (labelled and not _same_steps(ours, theirs)):
+            spans = [f"{s.size} steps from {s.values[0]} to {s.values[-1]}" for s in (ours, theirs)]
             raise ValueError(
-                f"{pair} differ along {dim!r}: {spans[0]} against {spans[1]}; "
-                "open them one by one and select the steps they share"
+                f"{pair} differ along {dim!r}: {spans[0]} against {spans[1]}; give files with the "
+                "same steps. In Python, open them one by one, then select or relabel the steps"
             )
+        layers = layers.drop_vars([dim]) if labelled else layers
+    return layers
+
+
+def _same_steps(ours: xr.DataArray, theirs: xr.DataArray) -> bool:
+    """Files stamp one year, month or day at its start, its middle or its end."""
+    if hasattr(ours, "dt") and hasattr(theirs, "dt") and ours.dtype.kind != "m":
+        shortest = pd.Timedelta(min(abs(np.diff(ours))))
+        for period, days in ("%Y", 360), ("%Y-%m", 28), ("%Y-%m-%d", 1):
+            if shortest >= pd.Timedelta(days=days):
+                return np.array_equal(*(dates.dt.strftime(period) for dates in (ours, theirs)))
+    return np.array_equal(ours, theirs)

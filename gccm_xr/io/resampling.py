@@ -1,20 +1,27 @@
-"""Resample lazy layers onto another grid, tile by tile, whatever format they came from."""
+"""Resample lazy layers onto another grid, tile by tile, whatever format they came from.
+
+odc-geo would do this in one call, but it reads no margin round a tile and so leaves seams.
+"""
 
 import math
 import warnings
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask.array
 import numpy as np
 import xarray as xr
+from affine import Affine
 
+from gccm_xr.io.decoding import BEFORE_RESAMPLING
 from gccm_xr.io.footprints import Footprint
 from gccm_xr.io.rasters import CHUNK_SIDE
 
 _KERNEL_RADIUS = 4  # Lanczos, the widest, reaches three cells
 _PROBES = 21  # points along a tile's side that find its outline in the source
 _PLANE = 'LOCAL_CS["plane",UNIT["metre",1]]'  # stands in when neither grid has a CRS
+
+Window = tuple[slice, ...]
 
 
 def resampling_method(name: object) -> Any:
@@ -30,114 +37,89 @@ def resampling_method(name: object) -> Any:
 
 def resampled(source: Footprint, target: Footprint, method: Any) -> xr.Dataset:
     """The maps of ``source`` on the cells of ``target``, under their own dimensions' names."""
+    if (source.crs is None) != (target.crs is None):
+        raise ValueError("only one of them has a CRS; assign the other its own in a GIS")
+    if source.transform is None or target.transform is None:
+        raise ValueError("resampling needs evenly spaced x and y in both; regrid them first")
     # rasterio hides this about its own scratch dataset, in a way that fails between threads.
     warnings.filterwarnings("ignore", "Dataset has no geotransform", module="rasterio.warp")
-    warp = _Warp.between(source, target, method)
+    everything = tuple(slice(0, size) for size in target.shape)
+    y_ratio, x_ratio = _cells_per_cell(source, target, everything)
     # Tiles shrink when the source is finer, so that a task still reads about one chunk of it.
-    side = max(1, int(CHUNK_SIDE / max(1, *warp.ratios)))
-    rows, cols = ([(at, min(at + side, n)) for at in range(0, n, side)] for n in target.shape)
-    tiles = [[(row, col, warp.window(row, col)) for col in cols] for row in rows]
-    if not any(window for line in tiles for *_, window in line):
+    ratio = max(1, y_ratio, x_ratio)
+    side = max(1, int(CHUNK_SIDE / ratio))
+    rows, cols = ([slice(at, min(at + side, n)) for at in range(0, n, side)] for n in target.shape)
+    windows = [[_window(source, target, (row, col), ratio) for col in cols] for row in rows]
+    if not any(map(any, windows)):
         raise ValueError("they do not overlap; check their CRSs")
+    src_crs, dst_crs = (grid.crs.to_wkt() if grid.crs else _PLANE for grid in (source, target))
+    # GDAL would otherwise size its kernel anew for each tile, and leave seams.
+    kernel = {"resampling": method, "YSCALE": 1 / y_ratio, "XSCALE": 1 / x_ratio}
 
-    layers = {}
+    def tile(values: dask.array.Array, cells: Window, window: Window) -> dask.array.Array:
+        shape = tuple(span.stop - span.start for span in cells)
+        chunks = (*values.chunks[:-2], shape[:1], shape[1:])
+        if not window:
+            return dask.array.full_like(
+                values, np.nan, shape=tuple(map(sum, chunks)), chunks=chunks
+            )
+        grids = {"src_transform": _from_corner(source, window), "src_crs": src_crs}
+        grids |= {"dst_transform": _from_corner(target, cells), "dst_crs": dst_crs}
+        part = values[..., *window].rechunk({-2: -1, -1: -1})
+        warp = partial(_reproject, shape=shape, **grids, **kernel)
+        return part.map_blocks(warp, chunks=chunks, meta=values._meta)
+
+    layers, read = {}, _window(source, target, everything, ratio)
     for name, layer in source.dataset.data_vars.items():
         if set(source.dims) <= set(layer.dims) and layer.dtype.kind in "biuf":
             layer = layer.transpose(..., *source.dims)
             values = layer.chunk().data.astype(np.result_type(layer.dtype, np.float32))
-            data = dask.array.block([[warp.tile(values, *tile) for tile in line] for line in tiles])
-            data = data.rechunk({-2: CHUNK_SIDE, -1: CHUNK_SIDE})
-            layers[name] = xr.Variable(layer.dims, data, layer.attrs)
+            tiles = [
+                [tile(values, (row, col), window) for col, window in zip(cols, line, strict=True)]
+                for row, line in zip(rows, windows, strict=True)
+            ]
+            data = dask.array.block(tiles).rechunk({-2: CHUNK_SIDE, -1: CHUNK_SIDE})
+            encoding = layer.encoding | {BEFORE_RESAMPLING: layer[..., *read]}
+            layers[name] = xr.Variable(layer.dims, data, layer.attrs, encoding)
     return source.dataset.drop_dims(source.dims).assign(layers)
 
 
-@dataclass(frozen=True)
-class _Warp:
-    source_transform: Any
-    source_crs: str
-    source_shape: tuple[int, int]
-    source_in_degrees: bool
-    target_transform: Any
-    target_crs: str
-    method: Any
-    ratios: tuple[float, float] = (1.0, 1.0)  # source cells along a target cell's y and x
+def _probe(source: Footprint, target: Footprint, cells: Window) -> tuple[np.ndarray, np.ndarray]:
+    """The source's rows and columns under a lattice of points that spans some target cells."""
+    from pyproj import Transformer
 
-    @classmethod
-    def between(cls, source: Footprint, target: Footprint, method: Any) -> "_Warp":
-        if (source.crs is None) != (target.crs is None):
-            raise ValueError("only one of them has a CRS; give the other one with rio.write_crs")
-        transforms = source.transform(), target.transform()
-        if None in transforms:
-            raise ValueError("resampling needs evenly spaced x and y in both; regrid them first")
-        crs = [grid.crs.to_wkt() if grid.crs else _PLANE for grid in (source, target)]
-        grids = (transforms[0], crs[0], source.shape, source.in_degrees, transforms[1], crs[1])
-        rows, cols = cls(*grids, method).probe((0, target.shape[0]), (0, target.shape[1]))
-        lengths = [np.hypot(np.diff(rows, axis=axis), np.diff(cols, axis=axis)) for axis in (0, 1)]
-        y_ratio, x_ratio = (
-            float(np.nanmedian(length)) * (_PROBES - 1) / size if np.isfinite(length).any() else 1.0
-            for length, size in zip(lengths, target.shape, strict=True)
-        )
-        return cls(*grids, method, (y_ratio, x_ratio))
+    lattice = (np.linspace(span.start, span.stop, _PROBES) for span in reversed(cells))
+    x, y = _apply(target.transform, *np.meshgrid(*lattice))
+    if source.crs != target.crs:
+        transformer = Transformer.from_crs(target.crs, source.crs, always_xy=True)
+        x, y = (np.where(np.isfinite(v), v, np.nan) for v in transformer.transform(x, y))
+    if source.in_degrees:
+        middle, _ = _apply(source.transform, source.shape[1] / 2, 0)
+        x = (x - middle + 180) % 360 + middle - 180
+    return _apply(~source.transform, x, y)[::-1]
 
-    def probe(self, rows: tuple[int, int], cols: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        """The source's rows and columns under a lattice of points that spans a target tile."""
-        from pyproj import Transformer
 
-        col, row = np.meshgrid(np.linspace(*cols, _PROBES), np.linspace(*rows, _PROBES))
-        x, y = _apply(self.target_transform, col, row)
-        if self.source_crs != self.target_crs:
-            transformer = Transformer.from_crs(self.target_crs, self.source_crs, always_xy=True)
-            x, y = (np.where(np.isfinite(v), v, np.nan) for v in transformer.transform(x, y))
-        if self.source_in_degrees:
-            middle, _ = _apply(self.source_transform, self.source_shape[1] / 2, 0)
-            x = (x - middle + 180) % 360 + middle - 180
-        col, row = _apply(~self.source_transform, x, y)
-        return row, col
+def _cells_per_cell(source: Footprint, target: Footprint, everything: Window) -> list[float]:
+    """The number of source cells along a target cell's y and x."""
+    rows, cols = _probe(source, target, everything)
+    lengths = [np.hypot(np.diff(rows, axis=axis), np.diff(cols, axis=axis)) for axis in (0, 1)]
+    return [
+        float(np.nanmedian(length)) * (_PROBES - 1) / size if np.isfinite(length).any() else 1.0
+        for length, size in zip(lengths, target.shape, strict=True)
+    ]
 
-    def window(self, rows: tuple[int, int], cols: tuple[int, int]) -> tuple[slice, ...] | None:
-        """The part of the source that a target tile needs, or None if it lies outside."""
-        window = []
-        for at, size in zip(self.probe(rows, cols), self.source_shape, strict=True):
-            if np.isnan(at).all():
-                return None
-            # The outline may bulge between probes, or end between them at the edge of the world.
-            between_probes = (np.nanmax(at) - np.nanmin(at)) / (_PROBES - 1)
-            margin = _KERNEL_RADIUS * max(1, *self.ratios) + between_probes
-            start = max(0, math.floor(np.nanmin(at) - margin))
-            stop = min(size, math.ceil(np.nanmax(at) + margin))
-            if start >= stop:
-                return None
-            window.append(slice(start, stop))
-        return tuple(window)
 
-    def tile(
-        self,
-        values: dask.array.Array,
-        rows: tuple[int, int],
-        cols: tuple[int, int],
-        window: tuple[slice, ...] | None,
-    ) -> dask.array.Array:
-        """One lazy tile of the target, with the source's leading dimensions."""
-        shape = (rows[1] - rows[0], cols[1] - cols[0])
-        chunks = (*values.chunks[:-2], shape[:1], shape[1:])
-        if window is None:
-            full_shape = (*values.shape[:-2], *shape)
-            return dask.array.full(full_shape, np.nan, dtype=values.dtype, chunks=chunks)
-        return dask.array.map_blocks(
-            _reproject,
-            values[..., *window].rechunk({-2: -1, -1: -1}),
-            shape=shape,
-            src_transform=_from_corner(self.source_transform, window[0].start, window[1].start),
-            src_crs=self.source_crs,
-            dst_transform=_from_corner(self.target_transform, rows[0], cols[0]),
-            dst_crs=self.target_crs,
-            resampling=self.method,
-            # GDAL would otherwise size its kernel anew for each tile, and leave seams.
-            YSCALE=1 / self.ratios[0],
-            XSCALE=1 / self.ratios[1],
-            chunks=chunks,
-            meta=values._meta,
-        )
+def _window(source: Footprint, target: Footprint, cells: Window, ratio: float) -> Window:
+    """The part of the source that some target cells need; empty if they lie outside it."""
+    window = []
+    for at, size in zip(_probe(source, target, cells), source.shape, strict=True):
+        if np.isnan(at).all():
+            return ()
+        # The outline may bulge between probes, or end between them at the edge of the world.
+        margin = _KERNEL_RADIUS * ratio + (np.nanmax(at) - np.nanmin(at)) / (_PROBES - 1)
+        start, stop = math.floor(np.nanmin(at) - margin), math.ceil(np.nanmax(at) + margin)
+        window.append(slice(max(0, start), min(size, stop)))
+    return tuple(window) if all(span.start < span.stop for span in window) else ()
 
 
 def _apply(transform: Any, x: Any, y: Any) -> tuple[Any, Any]:
@@ -145,31 +127,18 @@ def _apply(transform: Any, x: Any, y: Any) -> tuple[Any, Any]:
     return a * x + b * y + c, d * x + e * y + f
 
 
-def _from_corner(transform: Any, row: int, col: int) -> tuple[float, ...]:
-    x, y = _apply(transform, col, row)
-    return transform.a, transform.b, x, transform.d, transform.e, y
+def _from_corner(grid: Footprint, window: Window) -> Affine:
+    a, b, _, d, e, _ = grid.transform[:6]
+    x, y = _apply(grid.transform, window[1].start, window[0].start)
+    return Affine(a, b, x, d, e, y)
 
 
-def _reproject(
-    values: np.ndarray,
-    shape: tuple[int, int],
-    src_transform: tuple[float, ...],
-    dst_transform: tuple[float, ...],
-    **options: Any,
-) -> np.ndarray:
-    from affine import Affine
+def _reproject(values: np.ndarray, shape: tuple[int, int], **options: Any) -> np.ndarray:
     from rasterio.warp import reproject
 
     result = np.full((*values.shape[:-2], *shape), np.nan, values.dtype)
     # Map by map, because GDAL takes a cell as missing only if it is so in every band.
     for index in np.ndindex(values.shape[:-2]):
-        reproject(
-            np.ascontiguousarray(values[index]),
-            result[index],
-            src_transform=Affine(*src_transform),
-            dst_transform=Affine(*dst_transform),
-            src_nodata=np.nan,
-            dst_nodata=np.nan,
-            **options,
-        )
+        one = np.ascontiguousarray(values[index])
+        reproject(one, result[index], src_nodata=np.nan, dst_nodata=np.nan, **options)
     return result
