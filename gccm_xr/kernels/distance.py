@@ -158,7 +158,7 @@ def named_by(keys: np.ndarray, row: int, values: np.ndarray, column: int) -> Vec
     """One column of (position, column), at the positions of a row of keys."""
     found = splat(0.0)
     for lane in range(LANES):
-        position = lanes.element_bits(keys, row * LANES + lane) & POSITION_MASK
+        position = lanes.view_int(element(keys, row * LANES + lane)) & POSITION_MASK
         found = lanes.with_lane(found, lane, element(values, position * values.shape[1] + column))
     return found
 

@@ -167,26 +167,38 @@ _define(lesser, _of_numbers("llvm.minnum.v8f64"))
 _define(greater, _of_numbers("llvm.maxnum.v8f64"))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, item: Any) -> Any:
+    """Where item number `index` lies, if the array or pointer held items of that LLVM type."""
     is_pointer = isinstance(kind, types.CPointer)
     data = array if is_pointer else context.make_array(kind)(context, builder, array).data
-    vector = context.get_value_type(_common(kind))
-    return builder.gep(builder.bitcast(data, vector.as_pointer()), [row])
+    address = builder.gep(data, [index], source_etype=item)
+    address.type = ir.PointerType()  # opaque; llvmlite would skip a cast to it as doing nothing
+    return address
+
+
+def _read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array, item = signature.args[0], context.get_data_type(signature.return_type)
+    address = _address(context, builder, array, values[0], values[1], item)
+    return builder.load(address, typ=item, align=array.dtype.bitwidth // 8)
 
 
 @intrinsic
 def load(typing: Any, array: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=8)
+    return _common(array)(array, types.intp), _read
 
-    return _common(array)(array, types.intp), emit
+
+@intrinsic
+def element(typing: Any, array: Any, position: Any) -> Any:
+    """`array.flat[position]`, without numba's handling of negative indices."""
+    return array.dtype(array, types.intp), _read
 
 
 @intrinsic
 def store(typing: Any, array: Any, row: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = _widen(context, builder, values[2], value, _common(array))
-        builder.store(vector, _address(context, builder, array, *values[:2]), align=8)
+        address = _address(context, builder, array, values[0], values[1], vector.type)
+        builder.store(vector, address, align=8)
 
     return types.void(array, types.intp, value), emit
 
@@ -200,28 +212,6 @@ def registers(typing: Any) -> Any:
         return builder.bitcast(room, context.get_value_type(signature.return_type))
 
     return types.CPointer(types.float64)(), emit
-
-
-@intrinsic
-def element(typing: Any, array: Any, position: Any) -> Any:
-    """`array.flat[position]`, without numba's handling of negative indices."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        return builder.load(builder.gep(data, [values[1]]))
-
-    return array.dtype(array, types.intp), emit
-
-
-@intrinsic
-def element_bits(typing: Any, array: Any, position: Any) -> Any:
-    """`element` of a float array, as the integer with the same bits."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        return builder.bitcast(builder.load(builder.gep(data, [values[1]])), ir.IntType(64))
-
-    return types.int64(array, types.intp), emit
 
 
 @intrinsic
@@ -285,6 +275,7 @@ _BYTE = ir.IntType(LANES)
 total = _unary(types.float64, _FLOATS, _sum)
 sqrt = _unary(_FLOATS, _FLOATS, lambda b, value, to: _llvm(b, "llvm.sqrt.v8f64", to, value))
 absolute = _unary(_FLOATS, _FLOATS, lambda b, value, to: _llvm(b, "llvm.fabs.v8f64", to, value))
+view_int = _unary(types.int64, types.float64, lambda b, value, to: b.bitcast(value, to))
 view_ints = _unary(_INTS, _FLOATS, lambda b, value, to: b.bitcast(value, to))
 view_floats = _unary(_FLOATS, _INTS, lambda b, value, to: b.bitcast(value, to))
 to_bits = _unary(types.int64, _MASK, lambda b, mask, to: b.zext(b.bitcast(mask, _BYTE), to))
