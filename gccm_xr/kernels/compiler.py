@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 from numba.core import event
 
 from gccm_xr._digest import source_digest
+from gccm_xr.kernels.cache import Cache
 
 Kernel = Callable[..., Any]
 
@@ -45,10 +47,10 @@ def kernel(function: Kernel) -> Kernel:
     """Compile a function that Python calls."""
     # numba watches only the function's own file, and names its cache after the function.
     function.__qualname__ += f"_{source_digest('kernels')}"
-    try:
-        return numba.njit(function, cache=True, **_OPTIONS)
-    except RuntimeError:  # no writable folder for the cache
-        return numba.njit(function, **_OPTIONS)
+    compiled: Any = numba.njit(function, **_OPTIONS)
+    with suppress(RuntimeError):  # no writable folder for the cache
+        compiled._cache = Cache(function)  # as `cache=True` does with numba's own class
+    return compiled
 
 
 def inline(function: Kernel) -> Kernel:
