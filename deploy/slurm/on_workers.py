@@ -23,4 +23,5 @@ cluster = SLURMCluster(
     worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
 )
 with cluster, Client(cluster):
+    print("The work starts as soon as the first worker leaves the queue", file=sys.stderr)
     sys.exit(main())

@@ -48,7 +48,7 @@ def cluster(
         if scheduler is None:
             client.run(_leave_the_ending_to_the_command)
         elif not client.nthreads():
+            # Submit all the same: an adaptive cluster starts workers only once it has tasks.
             log.warning("waiting for the scheduler's first worker")
-            client.wait_for_workers(1)
         log.info("workers: %d", len(client.nthreads()))
         yield
