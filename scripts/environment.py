@@ -15,7 +15,7 @@ def run(*command: object, cwd: Path | None = None) -> None:
         sys.exit(code)
 
 
-def install(extra: str = "") -> Path:
+def install(extra: str = "", *pins: str) -> Path:
     """Install this clone in .venv, or in $GCCM_XR_VENV, and return that Python."""
     folder = ROOT / os.environ.get("GCCM_XR_VENV", ".venv")
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
@@ -26,8 +26,16 @@ def install(extra: str = "") -> Path:
     # uv installs the scientific stack in seconds, where pip takes minutes.
     run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
     project = f".[{extra}]" if extra else "."
-    run(python, "-m", "uv", "pip", "install", "-q", "--python", folder, "-e", project, cwd=ROOT)
+    uv = [python, "-m", "uv", "pip", "install", "-q", "--python", folder]
+    run(*uv, "-e", project, *pins, cwd=ROOT)
     return python
+
+
+def test(python: Path) -> None:
+    """Run pytest, with the arguments of the script."""
+    # Otherwise each of pytest's workers would compile the same kernels.
+    run(python, ROOT / "scripts" / "compile_kernels.py")
+    run(python, "-m", "pytest", "-n", "2", "--dist", "worksteal", *sys.argv[1:], cwd=ROOT)
 
 
 if __name__ == "__main__":

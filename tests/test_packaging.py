@@ -7,10 +7,12 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from importlib.metadata import packages_distributions
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 UV = [sys.executable, "-m", "uv"]
@@ -27,12 +29,24 @@ def imported_modules():
                 yield node.args[0].value
 
 
-def test_every_import_is_a_declared_dependency():
+def requirements():
+    """What the package needs with all its features."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     features = re.fullmatch(r"gccm-xr\[(.*)\]", *extras["all"])[1].split(",")
-    requirements = project["dependencies"] + [each for name in features for each in extras[name]]
-    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
+    return project["dependencies"] + [each for name in features for each in extras[name]]
+
+
+@pytest.mark.parametrize("requirement", requirements())
+def test_every_dependency_has_a_lower_bound_that_the_lowest_run_installs(requirement):
+    requirement = Requirement(requirement)
+    (bound,) = (each.version for each in requirement.specifier if each.operator == ">=")
+    if os.environ.get("GCCM_XR_LOWEST"):
+        assert Version(version(requirement.name)) == Version(bound)
+
+
+def test_every_import_is_a_declared_dependency():
+    declared = {Requirement(requirement).name for requirement in requirements()}
     modules = {module.partition(".")[0] for module in imported_modules()}
     modules -= {"gccm_xr", *sys.stdlib_module_names}
     providers = packages_distributions()
