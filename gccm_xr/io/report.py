@@ -3,10 +3,11 @@
 import html
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from gccm_xr._files import replacing
 
 # A spreadsheet reads a cell that starts with one of these as a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -30,7 +31,8 @@ def _as_text(value: Any) -> Any:
 def write_csv(table: pd.DataFrame, path: str | os.PathLike) -> None:
     """Write a table with its index. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = table.reset_index().map(_as_text).rename(columns=_as_text)
-    safe.to_csv(path, index=False, encoding="utf-8-sig")  # Excel needs the mark to read UTF-8
+    with replacing(path) as draft:
+        safe.to_csv(draft, index=False, encoding="utf-8-sig")  # Excel needs the mark to read UTF-8
 
 
 def write_html(
@@ -64,4 +66,5 @@ def write_html(
         ),
         "</table></html>",
     ]
-    Path(path).write_text("\n".join(parts), encoding="utf-8")
+    with replacing(path) as draft:
+        draft.write_text("\n".join(parts), encoding="utf-8")

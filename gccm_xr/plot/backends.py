@@ -10,6 +10,8 @@ from typing import Any
 import holoviews as hv
 import matplotlib as mpl
 
+from gccm_xr._files import replacing
+
 FORMATS = ("png", "svg", "pdf", "html")
 _DPI = 200
 
@@ -46,4 +48,6 @@ def render(figure: Any, suffix: str) -> bytes:
 
 
 def save(figure: Any, path: str | os.PathLike) -> None:
-    Path(path).write_bytes(render(figure, file_format(path)))
+    content = render(figure, file_format(path))
+    with replacing(path) as draft:
+        draft.write_bytes(content)
