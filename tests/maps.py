@@ -34,8 +34,14 @@ def table(n=150, *, seed=0):
     )
 
 
+def quickly(options):
+    """These keywords over the quick ones; only random libraries come in samples."""
+    sampling = options.get("sampling", "sliding" if options.get("preset") else "random")
+    return QUICK | ({} if sampling == "random" else {"samples": None}) | options
+
+
 def quick(ds, cause="a", effect="b", **options):
-    return ds.gccm.xmap(cause, effect, **QUICK | options)
+    return ds.gccm.xmap(cause, effect, **quickly(options))
 
 
 def assert_same(found, expected, atol=1e-9):

@@ -11,8 +11,10 @@ from dask.delayed import Delayed
 
 from gccm_xr._task import constant, task
 from gccm_xr.analyses import sampling as sizes
+from gccm_xr.analyses.idle import refuse_idle
 from gccm_xr.analyses.searches import Request, Searches
 from gccm_xr.analyses.settings import MAX_E, STORED_KEYWORDS, check_keywords, positive, wholes
+from gccm_xr.analyses.stored import stored
 from gccm_xr.analyses.study import Case, Study
 from gccm_xr.engine.atlas import Units
 from gccm_xr.engine.execute import complete
@@ -43,6 +45,7 @@ def false_neighbors(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) 
     limits = {key: positive(key, given.pop(key, usual)) for key, usual in _THRESHOLDS.items()}
     asked = given.pop("E", None)
     study = Study(ds, [name], given | {"average_distance": False})
+    refuse_idle(study, given, [name])
     study.reserve(["E", "false_share", "n_judged"])
     sizes.check_whole_map("false_neighbors", study.space.shape)
     settings, embedding = study.settings, study.settings.embedding(name)
@@ -85,4 +88,5 @@ def false_neighbors(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) 
         return xr.Dataset(variables, {"E": np.arange(1, most)} | study.slice_coords)
 
     attrs = study.provenance("false_neighbors", variable=name, E=most, **limits)
-    return study.stored(attrs | {"variable": str(name)}, compute)
+    usual = _THRESHOLDS | {"average_distance": False, "E": most if asked is None else None}
+    return stored(study, attrs | {"variable": str(name)}, compute, usual)

@@ -46,7 +46,7 @@ class PartialCrossMapping(CrossMapping):
     ) -> None:
         options = dict(options)
         self._chained = choice("chained", options.pop("chained", False), True, False)
-        super().__init__(ds, cause, effect, options, given)
+        super().__init__(ds, cause, effect, options, given, self._chained)
         if len(self.given) > MAX_CONTROLS:
             raise ValueError(f"given has {len(self.given)} controls; the limit is {MAX_CONTROLS}")
         for link in self.links:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from gccm_xr.analyses.idle import refuse_idle
 from gccm_xr.analyses.searches import Searches
 from gccm_xr.analyses.settings import FULL_LIBRARY_KEYWORDS, check_keywords
 from gccm_xr.analyses.study import Study
@@ -28,6 +29,7 @@ def predict(
     cause, effect = link
     pred = options.get("pred")
     study = Study(ds, link, {**options, "pred": "all" if pred is None else pred})
+    refuse_idle(study, options, [effect])
     study.reserve([*_MAPS, *SCORES])
     space, settings, shape = study.space, study.settings, tuple(study.extra.values())
     if (cells := math.prod((*shape, *space.shape))) > MAX_CELLS:

@@ -145,8 +145,6 @@ class Settings:
         self.theta = positive("theta", self.theta, zero=True)
         if self.algorithm == "smap" and self.stack:
             raise ValueError("algorithm='smap' fits ring means; pass stack=False")
-        if self.algorithm != "smap" and self.theta != 1:
-            raise ValueError(f"theta={self.theta:g} needs algorithm='smap'")
         if self.progress is None:
             self.progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
         self.progress = choice("progress", self.progress, True, False)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from gccm_xr.analyses.idle import refuse_idle
 from gccm_xr.analyses.inputs import find
 from gccm_xr.analyses.searches import Request, Searches
 from gccm_xr.analyses.settings import (
@@ -19,6 +20,7 @@ from gccm_xr.analyses.settings import (
     positive,
     wholes,
 )
+from gccm_xr.analyses.stored import stored
 from gccm_xr.analyses.study import Case, Study
 from gccm_xr.analyses.summary import SCORES, TUNED
 from gccm_xr.space.embedding import Embedding
@@ -140,6 +142,7 @@ def tune(
     if study.settings.algorithm == "smap" and not implied:
         axes["theta"] = _USUAL_THETAS
     trial = _Trial(study, name, target, axes)
+    refuse_idle(study, options, [name])
     cases = study.survey({names: trial.axes["E"][0] + 1})[names]
 
     def compute() -> xr.Dataset:
@@ -155,4 +158,6 @@ def tune(
         return xr.Dataset(variables, trial.axes | study.slice_coords)
 
     described = {"variable": str(name), "target": str(target)}
-    return study.stored(study.provenance("tune", **described, **trial.axes) | described, compute)
+    attrs = study.provenance("tune", **described, **trial.axes) | described
+    usual = {axis: values for axis, values in trial.axes.items() if options.get(axis) is None}
+    return stored(study, attrs, compute, usual)

@@ -8,10 +8,12 @@ import xarray as xr
 from dask.delayed import Delayed
 
 from gccm_xr.analyses import sampling as sizes
+from gccm_xr.analyses.idle import refuse_idle
 from gccm_xr.analyses.inputs import find
 from gccm_xr.analyses.link_result import RESERVED, Link, assemble
 from gccm_xr.analyses.searches import Request, Searches
 from gccm_xr.analyses.settings import KEYWORDS, MAX_SAMPLES, Settings, as_list, check_keywords
+from gccm_xr.analyses.stored import stored
 from gccm_xr.analyses.study import Case, Study
 from gccm_xr.analyses.tune import choose_dimensions
 from gccm_xr.engine.atlas import Atlas, Domain
@@ -56,7 +58,13 @@ class CrossMapping:
     analysis = "xmap"
 
     def __init__(
-        self, ds: xr.Dataset, cause: Any, effect: Any, options: Mapping[str, Any], given: Any = ()
+        self,
+        ds: xr.Dataset,
+        cause: Any,
+        effect: Any,
+        options: Mapping[str, Any],
+        given: Any = (),
+        chained: bool = False,
     ) -> None:
         check_keywords(self.analysis, options, KEYWORDS)
         pairs, self.given = named_pairs(ds, cause, effect), _spelt(ds, cause, effect, given)[-1]
@@ -65,6 +73,9 @@ class CrossMapping:
         self.study.reserve(RESERVED)
         both = list(dict.fromkeys(link for pair in pairs for link in (pair, pair[::-1])))
         self.links = both if self.study.settings.bidirectional else pairs
+        self._embedded = list(dict.fromkeys([*(effect for _, effect in self.links), *self.given]))
+        controls = max(len(self.controls(link)) for link in self.links)
+        refuse_idle(self.study, {**options, "chained": chained}, self._embedded, controls)
         self.asked: dict[str, Any] = {"links": self.links}
         self.regressions: dict[Domain, Delayed] = {}  # behind each tested pair of residuals
 
@@ -74,8 +85,7 @@ class CrossMapping:
     def _checked_k(self) -> int:
         """Check the states whose E is known, and the sizes; return the k that those must exceed."""
         study, settings = self.study, self.study.settings
-        embedded = dict.fromkeys([*(effect for _, effect in self.links), *self.given])
-        known = [name for name in embedded if not settings.is_auto(name)]
+        known = [name for name in self._embedded if not settings.is_auto(name)]
         for name in known:
             study.check(settings.embedding(name), name)
         k = max(map(settings.fewest, known), default=0)
@@ -101,7 +111,8 @@ class CrossMapping:
             return self._compute(cases, tested, test)
 
         attrs = study.provenance(self.analysis, **self.asked, **test.counts)
-        return study.stored(attrs, compute)
+        usual = test.counts if settings.surrogates is None else {}
+        return stored(study, attrs, compute, {"chained": False, **usual})
 
     def _compute(
         self, cases: Mapping[Pair, list[Case]], tested: Mapping[Case, Domain], test: LinkTest

@@ -1,7 +1,7 @@
 """Results in Zarr, saved piece by piece so that an interrupted call can resume.
 
-The root's `zarr.json` says whose the store is and whether it is complete. It is written first to
-claim the store and last to publish the result. Only the client writes.
+The root's `zarr.json` says whose the store is and where its result is, so one write of it moves
+a store from one whole result to the next. Only the client writes.
 """
 
 import glob
@@ -9,71 +9,95 @@ import hashlib
 import io
 import json
 import posixpath
+import re
 import warnings
 import zipfile
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from fsspec.implementations.asyn_wrapper import AsyncFileSystemWrapper
+from zarr.codecs import ZstdCodec
+from zarr.storage import FsspecStore
 
 from gccm_xr._digest import source_digest
+from gccm_xr._integrity import checksums, is_whole, looks_like_a_result
 from gccm_xr.io.sources import Source
 
 FORMAT = 1
-_ROOT = "zarr.json"
-_PIECES = "pieces"
+_ROOT, _PIECES, _PREVIOUS, _PARTIAL = "zarr.json", "pieces", "pieces/previous", ".partial"
 _COMPUTING = ("analyses", "inference", "engine", "space", "kernels")
-_PARTIAL = ".partial"
-_STATUS, _VARIABLES = "gccm_xr_status", "gccm_xr_variables"
+_STATUS, _VARIABLES, _CHECKSUMS = "gccm_xr_status", "gccm_xr_variables", "gccm_xr_checksums"
+_OPENING = b'{"zarr_format": 3, "node_type": "group", "attributes": {"analysis"'  # see `_mark`
+_DAMAGED = "is damaged (part is missing or altered); repeat its call with overwrite=True"
 
 
 class _Folder:
-    def __init__(self, path: object, storage_options: Mapping[str, Any] | None) -> None:
-        self.source = Source.at(path, storage_options, must_exist=False)
-        with self.source.reading("a result store"):
-            self.fs, self.root = self.source.filesystem()
-            self.names = self.list("")
-            root = json.loads(self.fs.cat_file(self.at(_ROOT))) if _ROOT in self.names else {}
-            self.attrs: dict[str, Any] = root.get("attributes", {})
-            # Spares a listing, in which some S3 servers keep the emptied folder of pieces.
-            self._consolidated = bool(root.get("consolidated_metadata"))
+    """What a store holds at one moment."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        with source.reading("a result store"):
+            self.fs, self.path = source.filesystem()
+            try:
+                content = self.fs.cat_file(self.at(_ROOT))
+                self._root = json.loads(content)
+            except (FileNotFoundError, NotADirectoryError):
+                self._root = {}
+            except (json.JSONDecodeError, UnicodeDecodeError):
+                self._root = {"attributes": self._inferred_attrs(content)}
+            self.attrs: dict[str, Any] = self._root.get("attributes", {})
+        self.status = self.attrs.get(_STATUS)
         if self.attrs.get("gccm_xr_format", FORMAT) > FORMAT:
-            raise ValueError(
-                f"{self.source} has format {self.attrs['gccm_xr_format']}, and this version reads "
-                f"up to {FORMAT}; use a newer gccm_xr"
-            )
+            raise ValueError(f"{source} has a format above {FORMAT}; use a newer gccm_xr")
+
+    def _inferred_attrs(self, root: bytes) -> dict[str, Any]:
+        """With its root cut short, a store is ours only if the rest shows that."""
+        names = self.list("") - {_ROOT}
+        arrays = [name for name in names if self.fs.exists(self.at(name, _ROOT))]
+        claimed = not names and _OPENING.startswith(root[: len(_OPENING)])
+        begun = any(re.search(r"\.[0-9a-f]{12}\.npz", name) for name in self.list(_PIECES))
+        ours = claimed or begun or looks_like_a_result(arrays)
+        return {_STATUS: "damaged", _VARIABLES: arrays} if ours else {}
 
     def at(self, *names: str) -> str:
-        return posixpath.join(self.root, *names).rstrip("/")
+        return posixpath.join(self.path, *names).rstrip("/")
 
     def list(self, folder: str) -> set[str]:
         self.fs.invalidate_cache()
-        try:
+        with self.source.reading("a result store"), suppress(FileNotFoundError):
             paths = self.fs.ls(self.at(folder), detail=False)
-        except FileNotFoundError:
-            return set()
-        return {posixpath.basename(path) for path in paths} - {"", _ROOT + _PARTIAL}
+            return {posixpath.basename(path) for path in paths} - {"", _ROOT + _PARTIAL}
+        return set()
 
-    def read(self) -> xr.Dataset:
-        with self.source.reading("a result"):
-            options = dict(self.source.storage_options) or None
-            stored = xr.open_zarr(
-                self.source.location,
-                storage_options=options,
-                consolidated=self._consolidated,
-                chunks=None,
-            )
-            result = stored[self.attrs.get(_VARIABLES, list(stored))].load().drop_encoding()
-        for name, variable in result.variables.items():
-            if variable.dtype.kind == "T":
-                result[name] = variable.astype(object)
-        result.attrs = {k: v for k, v in result.attrs.items() if k not in (_STATUS, _VARIABLES)}
-        return result
+    def load(self) -> xr.Dataset | None:
+        """The result, or None if it is damaged."""
+        path = self.at(_PREVIOUS if self.status == "replacing" else "")
+        group = FsspecStore(AsyncFileSystemWrapper(self.fs, asynchronous=True), True, path)
+        consolidated = bool(self._root.get("consolidated_metadata"))
+        # Decoding raises these three, and a read that fails raises others.
+        with self.source.reading("a result"), suppress(KeyError, RuntimeError, ValueError):
+            stored = _undecoded(group, consolidated)
+            names = stored.attrs.pop(_VARIABLES, list(stored))
+            sums = stored.attrs.pop(_CHECKSUMS, None)
+            copied = not stored.attrs.pop(_STATUS, None)  # by a user, who may have changed it
+            if copied or is_whole(stored, sums, lambda name: self.fs.exists(f"{path}/{name}")):
+                result = xr.decode_cf(stored)[names].load().drop_encoding()
+                texts = {n: v for n, v in result.variables.items() if v.dtype.kind == "T"}
+                return result.assign({name: text.astype(object) for name, text in texts.items()})
+        return None
+
+
+def _undecoded(group: Any, consolidated: bool) -> xr.Dataset:
+    return xr.load_dataset(
+        group, engine="zarr", zarr_format=3, consolidated=consolidated, decode_cf=False
+    )
 
 
 def open_result(store: object, *, storage_options: Mapping[str, Any] | None = None) -> xr.Dataset:
-    """Load a stored result into memory.
+    """Load a stored result into memory. An unfinished or damaged one raises ValueError.
 
     Parameters
     ----------
@@ -81,20 +105,20 @@ def open_result(store: object, *, storage_options: Mapping[str, Any] | None = No
         The path or fsspec URL that was given as ``store=``.
     storage_options : mapping, optional
         Options for fsspec, such as an endpoint or credentials.
-
-    Raises
-    ------
-    ValueError
-        If the store is unfinished, or holds something else.
     """
-    folder = _Folder(store, storage_options)
-    if not folder.names:
+    folder = _Folder(Source.at(store, storage_options, must_exist=False))
+    if not folder.attrs and not folder.list(""):
         raise FileNotFoundError(f"cannot read {folder.source}: no such store")
-    if "gccm_xr_format" not in folder.attrs:
+    if not folder.status and "gccm_xr_format" not in folder.attrs:
         raise ValueError(f"{folder.source} is not a gccm_xr result")
-    if folder.attrs.get(_STATUS) == "unfinished":
+    if folder.status == "unfinished":
         raise ValueError(f"{folder.source} is unfinished; repeat the call that began it to resume")
-    return folder.read()
+    result = None if folder.status == "damaged" else folder.load()
+    if _Folder(folder.source).attrs != folder.attrs:  # replaced while it was read
+        return open_result(store, storage_options=storage_options)
+    if result is None:
+        raise ValueError(f"store {folder.source} {_DAMAGED}")
+    return result
 
 
 def check_labels(coords: Mapping[Hashable, xr.Variable]) -> None:
@@ -114,46 +138,66 @@ def check_labels(coords: Mapping[Hashable, xr.Variable]) -> None:
 class ResultStore:
     """Refuses a foreign folder when made; touches nothing until `begin`."""
 
-    def __init__(
-        self, path: object, storage_options: Mapping[str, Any] | None, overwrite: bool
-    ) -> None:
-        self._place, self._overwrite = (path, storage_options), overwrite
-        self._attrs: dict[str, Any] = {}
+    def __init__(self, path: object, options: Mapping[str, Any] | None, overwrite: bool) -> None:
+        self._source, self._overwrite = Source.at(path, options, must_exist=False), overwrite
+        self._attrs: Mapping[str, Any] = {}
+        self._refuse_other: Callable[[Source, Mapping], None] = lambda source, attrs: None
         self._saved: dict[str, tuple[np.ndarray, ...]] | None = None
         self._look()
 
     def _look(self) -> None:
         """See what the store holds now: another call may have written since the last look."""
-        self._folder = _Folder(*self._place)
-        if self._folder.source.protocol and glob.has_magic(self._folder.root):
+        folder = self._folder = _Folder(self._source)
+        if self._source.protocol and glob.has_magic(folder.path):
             # fsspec expands them when it deletes, and would reach other folders.
-            raise ValueError(
-                f"store {self._folder.source} holds a wildcard; choose a URL without *, ? or ["
-            )
-        if self._folder.names and _STATUS not in self._folder.attrs:
+            raise ValueError(f"store {self._source} holds a wildcard; leave out *, ? and [")
+        if not folder.status and folder.list(""):
             raise FileExistsError(
-                f"store {self._folder.source} exists and is not a gccm_xr result store, so it is "
+                f"store {self._source} exists and is not a gccm_xr result store, so it is "
                 "left alone, even with overwrite=True; name a new or empty folder"
             )
-        if self._attrs and self._folder.attrs and not self._overwrite:
-            self._refuse_other(self._attrs)
+        if folder.status == "damaged" and not self._overwrite:
+            raise ValueError(f"store {self._source} {_DAMAGED}")
+        if folder.status and not self._overwrite:
+            self._refuse_other(self._source, folder.attrs)
 
-    def finished(self, attrs: Mapping[str, Any]) -> xr.Dataset | None:
-        """The result with these attributes, if it is complete. Any other result is an error."""
-        self._attrs = dict(attrs)
+    def finished(self, attrs: Mapping[str, Any], refuse_other: Callable) -> xr.Dataset | None:
+        """The result with these attributes, if it is complete."""
+        self._attrs, self._refuse_other = attrs, refuse_other
         self._look()
-        complete = self._folder.attrs.get(_STATUS) == "complete"
-        return self._folder.read() if complete and not self._overwrite else None
+        if self._overwrite or self._folder.status in (None, "unfinished"):
+            return None
+        return open_result(self._source.location, storage_options=self._source.storage_options)
 
     def begin(self) -> dict[str, tuple[np.ndarray, ...]]:
         """Start or resume the result that `finished` did not find; return its saved pieces."""
         if self._saved is None:
             self._look()
-            leftovers = self._folder.attrs.get(_VARIABLES, [])
-            self._mark_unfinished(leftovers)
-            self._remove(leftovers)
+            if self._folder.status not in ("complete", "replacing"):
+                self._mark(self._attrs, "unfinished", self._folder.attrs.get(_VARIABLES, []))
             self._saved = self._read_pieces()
         return self._saved
+
+    def save(self, name: str, result: tuple[np.ndarray, ...]) -> None:
+        content = io.BytesIO()
+        np.savez(content, *result)
+        self._write(f"{_PIECES}/{name}{self._suffix}", content.getvalue())
+
+    def finish(self, result: xr.Dataset) -> None:
+        """Publish the result. While its arrays are written, a copy stands in for an old one."""
+        self._look()
+        held = self._folder
+        old = held.load() if held.status in ("complete", "replacing") else None
+        if old is not None and held.status == "complete":
+            self._publish(old, _PREVIOUS)
+        names = [*held.attrs.get(_VARIABLES, []), *map(str, result.variables)]
+        if old is None:
+            self._mark(self._attrs, "unfinished", names)
+        else:
+            self._mark(old.attrs, "replacing", names)
+        self._remove(names)
+        self._publish(result, "")
+        self._remove([_PIECES])
 
     @property
     def _suffix(self) -> str:
@@ -161,22 +205,42 @@ class ResultStore:
         call = json.dumps([self._attrs, source_digest(*_COMPUTING)], sort_keys=True)
         return f".{hashlib.sha256(call.encode()).hexdigest()[:12]}.npz"
 
-    def _refuse_other(self, attrs: Mapping[str, Any]) -> None:
-        held = self._folder.attrs
-        old, new = json.loads(held["settings"]), json.loads(attrs["settings"])
-        changed = [f"{key}={old[key]!r}" for key in old if key in new and old[key] != new[key]]
-        differences = [f"other settings ({', '.join(changed)})"] * bool(changed)
-        differences += ["other data"] * (held["fingerprint"] != attrs["fingerprint"])
-        differences += [held["analysis"]] * (held["analysis"] != attrs["analysis"])
-        if differences:
-            raise ValueError(
-                f"store {self._folder.source} holds a result of {' and '.join(differences)}; "
-                "name another store, or pass overwrite=True to replace it"
-            )
+    def _read_pieces(self) -> dict[str, tuple[np.ndarray, ...]]:
+        pieces = {}
+        for name in sorted(self._folder.list(_PIECES)):
+            if name.endswith(self._suffix):
+                with self._source.reading("a result store"):
+                    content = io.BytesIO(self._folder.fs.cat_file(self._folder.at(_PIECES, name)))
+                with suppress(zipfile.BadZipFile, EOFError, ValueError):  # so computed again
+                    pieces[name.removesuffix(self._suffix)] = tuple(np.load(content).values())
+        return pieces
+
+    def _mark(self, attrs: Mapping[str, Any], status: str, names: list[str]) -> None:
+        """Write a root that shows no arrays, and owns those with these names."""
+        root = {
+            "zarr_format": 3,
+            "node_type": "group",
+            "attributes": {**attrs, _STATUS: status, _VARIABLES: sorted(set(names))},
+            "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": {}},
+        }
+        self._write(_ROOT, json.dumps(root).encode())
+
+    def _publish(self, result: xr.Dataset, folder: str) -> None:
+        objects: dict[str, Any] = {}
+        encoding = {name: {"compressors": ZstdCodec(checksum=True)} for name in result.variables}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Consolidated metadata")
+            result.to_zarr(objects, encoding=encoding, zarr_format=3, write_empty_chunks=True)
+        names, sums = list(result.variables), checksums(_undecoded(objects, consolidated=True))
+        root = json.loads(objects.pop(_ROOT).to_bytes())
+        root["attributes"] |= {_STATUS: "complete", _VARIABLES: names, _CHECKSUMS: sums}
+        for name in sorted(objects, key=lambda name: name.endswith(_ROOT)):  # chunks come first
+            self._write(posixpath.join(folder, name), objects[name].to_bytes())
+        self._write(posixpath.join(folder, _ROOT), json.dumps(root).encode())
 
     def _writing(self) -> Any:
-        source = self._folder.source
-        return source.explaining(f"cannot write to store {source} (the same call will resume)")
+        failure = f"cannot write to store {self._source} (the same call will resume)"
+        return self._source.explaining(failure)
 
     def _write(self, name: str, content: bytes) -> None:
         fs, path = self._folder.fs, self._folder.at(name)
@@ -192,41 +256,3 @@ class ResultStore:
         with self._writing():
             for name in self._folder.list("").intersection(names):
                 self._folder.fs.rm(self._folder.at(name), recursive=True)
-
-    def _mark_unfinished(self, variables: list[str]) -> None:
-        root = {
-            "zarr_format": 3,
-            "node_type": "group",
-            "attributes": self._attrs | {_STATUS: "unfinished", _VARIABLES: variables},
-            "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": {}},
-        }
-        self._write(_ROOT, json.dumps(root).encode())
-
-    def _read_pieces(self) -> dict[str, tuple[np.ndarray, ...]]:
-        pieces = {}
-        with self._folder.source.reading("a result store"):
-            for name in sorted(self._folder.list(_PIECES)):
-                if name.endswith(self._suffix):
-                    content = io.BytesIO(self._folder.fs.cat_file(self._folder.at(_PIECES, name)))
-                    try:
-                        pieces[name.removesuffix(self._suffix)] = tuple(np.load(content).values())
-                    except (zipfile.BadZipFile, EOFError, ValueError):
-                        continue  # cut short or damaged, so computed again
-        return pieces
-
-    def save(self, name: str, result: tuple[np.ndarray, ...]) -> None:
-        content = io.BytesIO()
-        np.savez(content, *result)
-        self._write(f"{_PIECES}/{name}{self._suffix}", content.getvalue())
-
-    def finish(self, result: xr.Dataset) -> None:
-        variables = [str(name) for name in result.variables]
-        objects: dict[str, Any] = {}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Consolidated metadata")
-            marked = result.assign_attrs({_STATUS: "complete", _VARIABLES: variables})
-            marked.to_zarr(objects, mode="w", zarr_format=3, consolidated=True)
-        self._mark_unfinished(variables)
-        for name in sorted(objects, key=lambda name: (name == _ROOT, name.endswith(_ROOT))):
-            self._write(name, objects[name].to_bytes())
-        self._remove([_PIECES])

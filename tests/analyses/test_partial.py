@@ -18,7 +18,7 @@ from tests.plot.drawing import panels, words
 
 
 def quick(ds, given="c", **options):
-    return ds.gccm.partial("a", "b", given=given, **maps.QUICK | options)
+    return ds.gccm.partial("a", "b", given=given, **maps.quickly(options))
 
 
 def expected_partial(ds, library, pred, given, E, chained):
