@@ -170,7 +170,7 @@ def test_rows_and_columns_are_read_by_name(ds):
 def test_a_likely_fill_value_is_refused_masked_or_kept(ds, capsys):
     ds["cause"] = ds.cause.where(ds.x > 1, -9999)
     ds.rio.to_raster("maps.tif")
-    assert "--nodata or --keep" in failure(capsys, "xmap", "maps.tif", *PAIR)
+    assert "with --nodata=-9999 to mask it" in failure(capsys, "xmap", "maps.tif", *PAIR)
     sea = int((ds.cause == -9999).sum())
     assert stored(*PAIR, *QUICK, "--nodata", "-9.999e3").n_lib[0] == 576 - sea < 576
     assert stored(*PAIR, *QUICK, "--keep", "-9999").n_lib[0] == 576
@@ -225,7 +225,7 @@ def test_demo_runs_twice_and_is_reported(tmp_path):
             ["maps.tif", "--cause", "wets"],
             "error: no variable is named 'wets'; did you mean 'west'",
         ),
-        (["maps.tif", "--metric", "taxi"], "metric='taxi' is not one of"),
+        (["maps.tif", "--metric", "taxi"], "--metric=taxi is not one of"),
         (["maps.tif", "--samples", "-1"], "samples must be a whole number of at least 1"),
         (["maps.tif", "--workers", "0"], "workers must be a whole number of at least 1"),
         (["cut.tif", "--csv", "absent/table.csv"], "cannot write --csv"),

@@ -33,7 +33,7 @@ def find(ds: xr.Dataset, name: Any) -> Hashable:
 def numeric(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
     """A variable as lazy, decoded numbers, without dimensions of length 1."""
     array = ds[find(ds, name)]
-    if isinstance(array.dtype, pd.CategoricalDtype) or "flag_meanings" in array.attrs:
+    if isinstance(array.dtype, pd.CategoricalDtype):
         raise TypeError(f"{name!r} is categorical; {_NEEDED}")
     if array.dtype == object and not array.chunks:  # as from a database, or a column with None
         present = pd.notna(array.values)
@@ -50,7 +50,13 @@ def numeric(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
             "on one grid, as gccm_xr.open_dataset([...], resampling='bilinear') does"
         )
     single = [dim for dim, size in array.sizes.items() if size == 1 and dim not in space.dims]
-    return decoded(space.chunk(array), ds.attrs).squeeze(single, drop=True)
+    array = decoded(space.chunk(array), ds.attrs)
+    if "flag_meanings" in array.attrs:
+        raise TypeError(
+            f"{name!r} is categorical; {_NEEDED}. If its flags only mark gaps in a measurement, "
+            "list them all in nodata="
+        )
+    return array.squeeze(single, drop=True)
 
 
 def _places(own: pd.Index, wanted: pd.Index, rounded: bool) -> np.ndarray:

@@ -1,10 +1,13 @@
 """NetCDF files and Zarr stores as lazy Datasets."""
 
 import atexit
+import gc
 import re
+import threading
 import uuid
 import warnings
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -12,11 +15,12 @@ import dask.array
 import numpy as np
 import xarray as xr
 
+from gccm_xr.io.decoding import NETCDF_SUFFIXES
 from gccm_xr.io.rasters import CHUNK_SIDE, whole_blocks
 from gccm_xr.io.sources import Source, require
 from gccm_xr.space.axes import spatial_dims
 
-_unzipped_copies = ExitStack()
+_remote_netcdf, _unzipped_copies = threading.Lock(), ExitStack()
 atexit.register(_unzipped_copies.close)
 
 
@@ -32,7 +36,7 @@ def read_zarr(source: Source, **options: Any) -> xr.Dataset:
 def read_netcdf(source: Source, **options: Any) -> xr.Dataset:
     """Open a NetCDF file; ``options`` go to ``xarray.open_dataset``."""
     require("netCDF4", "netcdf")
-    with source.reading("NetCDF"):
+    with source.reading("NetCDF"), _without_collection(source):
         file: Any = source.location
         if source.member is not None or not source.protocol:  # seeking in an archive is slow
             file = _unzipped_copies.enter_context(source.on_disk())
@@ -42,6 +46,19 @@ def read_netcdf(source: Source, **options: Any) -> xr.Dataset:
             file = fs.open(path, block_size=2**22, cache_type="blockcache")
         engine = {"engine": "netcdf4"} if isinstance(file, str) else {}
         return _open(source, file, **engine | options)
+
+
+@contextmanager
+def _without_collection(source: Source) -> Iterator[None]:
+    """h5py holds its lock while fsspec's thread fetches; garbage freed there would want it."""
+    if not source.protocol or source.path.suffix.lower() not in NETCDF_SUFFIXES:
+        yield
+        return
+    with _remote_netcdf, ExitStack() as afterwards:
+        if gc.isenabled():
+            afterwards.callback(gc.enable)
+        gc.disable()
+        yield
 
 
 def _check_classic_file_is_whole(path: str) -> None:
@@ -81,7 +98,7 @@ def _open(source: Source, file: Any, chunks: Any = None, **options: Any) -> xr.D
 
 
 def _read_chunk(source: Source, variable: xr.Variable, window: tuple[slice, ...]) -> np.ndarray:
-    with source.reading("a cube"):
+    with source.reading("a cube"), _without_collection(source):
         return variable[window].to_numpy()
 
 

@@ -39,7 +39,7 @@ class _Storage(NamedTuple):
     def span(self, number: float) -> list[float]:
         """The lowest and highest value that a stored number may have become."""
         if abs(number) >= _FLOAT32_EDGE:
-            return [_FLOAT32_EDGE, np.inf] if number > 0 else [-np.inf, -_FLOAT32_EDGE]
+            return [_FLOAT32_EDGE, np.inf] if number * self.scale > 0 else [-np.inf, -_FLOAT32_EDGE]
         if self.unsigned and np.iinfo(self.dtype).min <= number < 0:
             number += 2 ** (8 * self.dtype.itemsize)
         if (self.scale, self.offset) == (1, 0):  # a double may describe data that were floats

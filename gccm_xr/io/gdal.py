@@ -64,7 +64,7 @@ def _identity_of(fs: Any) -> dict[str, Any]:
     config = {"AWS_REQUEST_PAYER": "requester"} if fs.req_kw else {}
     scheme, _, host = client.meta.endpoint_url.rstrip("/").partition("://")
     config |= {"AWS_S3_ENDPOINT": host, "AWS_HTTPS": "YES" if scheme == "https" else "NO"}
-    config |= {"AWS_VIRTUAL_HOSTING": "TRUE" if host.endswith(".amazonaws.com") else "FALSE"}
+    config |= {} if host.endswith(".amazonaws.com") else {"AWS_VIRTUAL_HOSTING": "FALSE"}
     if client.meta.region_name not in (None, "aws-global"):
         config["AWS_REGION"] = client.meta.region_name
     if fs.anon or (credentials := client._get_credentials()) is None:

@@ -21,11 +21,11 @@ SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 # How GDAL, fsspec and rasterio spell locations, and our spelling.
 _SPELLINGS = {
     r"^zip://(.*?)::(.*)": r"\2/\1",
-    r"^(?:/vsizip/|zip://|zip\+)\{?(.*?\.zip)\}?!?": r"\1",
+    r"^(?:/vsizip/|zip://|zip\+)\{?(.*?\.zip)\}?(?:!/?|/|$)": r"\1/",
     r"^/vsicurl/|^file://": "",
     r"^/vsi(s3|gs)/": r"\1://",
 }
-_IN_ARCHIVE = re.compile(r"([^?]*?\.zip)/([^?]+)(\?.*)?", re.IGNORECASE)
+_IN_ARCHIVE = re.compile(r"([^?]*?\.zip)/([^?]*)(\?.*)?", re.IGNORECASE)
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -57,7 +57,7 @@ class Source:
         for pattern, ours in _SPELLINGS.items():
             location = re.sub(pattern, ours, location)
         if (inside := _IN_ARCHIVE.fullmatch(location)) and not os.path.isdir(inside[1]):
-            location, member = inside[1] + (inside[3] or ""), inside[2]
+            location, member = inside[1] + (inside[3] or ""), inside[2] or None
         if "://" in location:
             return cls(location, dict(storage_options or {}), member)
         location = os.path.abspath(os.path.expanduser(location))

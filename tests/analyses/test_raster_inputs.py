@@ -86,9 +86,9 @@ def test_the_lowest_double_is_refused_without_overflow(monkeypatch):
         quick(raster().fillna(np.finfo(float).min))
 
 
-@pytest.mark.parametrize("value", [0, 255])
-def test_zero_and_saturation_are_data(value):
-    ds = (raster(levels=20) + 100).fillna(value).astype("u1")
+def test_zero_and_saturation_are_data():
+    ds = (raster(missing=0) * 400 + 128).clip(0, 255).astype("u1")
+    assert min((ds.a == 0).sum(), (ds.a == 255).sum()) > 20
     assert (quick(ds).n_lib == ds.a.size).all()
 
 

@@ -74,7 +74,7 @@ def test_oversized_requests_are_refused_before_any_data_is_read(no_compute, shap
         (lambda ds: ds.a * np.nan, ValueError, "'a' has no valid value"),
         (lambda ds: 0.3 * ds.y - 7 * ds.x, ValueError, "'a' is an exact plane.*detrend=False"),
         (lambda ds: (ds.y / 3 + ds.x).astype("f4"), ValueError, "'a' is an exact plane"),
-        (lambda ds: (ds.b * 0 + 0.1).fillna(ds.x), ValueError, "'a' is constant.*share"),
+        (lambda ds: (ds.b * 0 + 7.1).fillna(ds.x), ValueError, "'a' is constant.*share"),
         (lambda ds: (ds.y * ds.x).where(ds.b.isnull()), ValueError, "share no valid.*misaligned"),
         (lambda ds: ds.a.astype(str), TypeError, "'a' holds text"),
         (lambda ds: ds.a.assign_attrs(flag_meanings="sea land"), TypeError, "'a' is categorical"),
