@@ -10,6 +10,7 @@ import xarray as xr
 from gccm_xr._task import task
 from gccm_xr.analyses import screening
 from gccm_xr.analyses.fill_codes import Coding, extremes_before_resampling, refuse_fill_codes
+from gccm_xr.analyses.idle import refuse_idle
 from gccm_xr.analyses.settings import check_keywords
 from gccm_xr.analyses.study import Study
 from gccm_xr.analyses.tune import choose_dimensions
@@ -40,6 +41,7 @@ def _trend(
 def embed(ds: xr.Dataset, name: Hashable, options: Mapping[str, Any]) -> xr.DataArray:
     check_keywords("embed", options, KEYWORDS)
     study = Study(ds, [name], options)
+    refuse_idle(study, options, [name])
     study.reserve(["lag", "ring", "south", "east"])
     if study.settings.is_auto(name):
         choose_dimensions(study, {name: study.survey({(name,): 0})[name,]})

@@ -41,12 +41,13 @@ def _are_codes(outside: Extremes, data: Extremes) -> bool:
     tail_width = abs(data.values[:_TAIL][-1] - edge)
     tail_count = np.median(data.counts[:_TAIL])
     repeats = outside.counts.sum()
+    clearance = tail_width * (2 if len(outside.values) == 1 else 1)  # one pile may be a cap
 
     def is_code(value: float, count: int) -> bool:
         gap = abs(value - edge)
         if levels == 1:  # 0 and 255 make a mask
             return _is_chosen(value) and not 0 < value <= 256
-        piled_apart = repeats >= max(5, 3 * tail_count) and gap > 2 * tail_width
+        piled_apart = repeats >= max(5, 3 * tail_count) and gap > clearance
         if _is_chosen(value):
             # One large value may be the true peak of a skewed variable, but hardly twice.
             no_peak = value < 0 or repeats > 1 or gap > 10 * span
@@ -110,8 +111,9 @@ class Coding:
             return values[:0], values
         order = np.argsort(stored)  # a scale may be negative
         both = np.array([values, stored])[:, order[[0, -1]], None]
-        kept = np.isclose(both, self.kept, rtol=1e-6, atol=0).any(axis=(0, 2))
-        data = order[_data_among(Extremes(stored[order], extremes.counts[order]), *kept)]
+        kept = np.isclose(both, self.kept, rtol=1e-6, atol=0)
+        ascending = Extremes(stored[order], extremes.counts[order])
+        data = order[_data_among(ascending, bool(kept[:, 0].any()), bool(kept[:, 1].any()))]
         return np.delete(values, data), values[np.sort(data)]
 
     def excludes_codes(self, extremes: Extremes) -> bool:

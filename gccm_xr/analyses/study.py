@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -201,15 +201,6 @@ class Study:
             "gccm_xr_version": __version__,
             "gccm_xr_format": FORMAT,
         }
-
-    def stored(self, attrs: Mapping[str, Any], compute: Callable[[], xr.Dataset]) -> xr.Dataset:
-        """The result with these attributes: from the store, or else computed and put there."""
-        if self.store and (finished := self.store.finished(attrs)) is not None:
-            return finished
-        result = compute().drop_encoding().assign_attrs(attrs)
-        if self.store:
-            self.store.finish(result)
-        return result
 
     def _key(self, group: Group, at: tuple[int, ...]) -> tuple[tuple, tuple]:
         masks = {argument: self.layer(name, at) for argument, name in self._masks.items()}

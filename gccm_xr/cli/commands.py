@@ -40,16 +40,20 @@ def _show(result: xr.Dataset, given: Given) -> None:
         log.info("wrote %s", path)
 
 
+def _names_a_file(word: str) -> bool:
+    return os.path.isfile(word) or word.lower().endswith(".csv")
+
+
 def _analyse(given: Given, known: Iterable[str], analysis: Callable[..., xr.Dataset]) -> None:
     """Call `analysis(ds, **keywords)` with those of the `known` keywords that were given."""
-    read = [*given["files"], *filter(os.path.isfile, _among(given, ["lib", "pred"]).values())]
+    read = [*given["files"], *filter(_names_a_file, _among(given, ["lib", "pred"]).values())]
     read += _among(given, ["graph"]).values()
     check_destinations(_among(given, ["store", "csv", "figure"]), read)
     ds = open_dataset(given["files"], **_among(given, options.READING))
     keywords, access = _among(given, known), given.get("storage_options")
     for keyword, word in _among(given, ["lib", "pred"]).items():
         keywords[keyword] = inputs.units(ds, word, access)
-    if "store" in given:
+    if "store" in given or "store_options" in given:
         keywords["storage_options"] = given.get("store_options", access)
     with cluster(**_among(given, options.CLUSTER | options.CONNECTING)):
         result = analysis(ds, **keywords)

@@ -15,7 +15,8 @@ class Extremes(NamedTuple):
 
 
 def extremes_of_sorted(ordered: np.ndarray) -> Extremes:
-    ends, start, stop = [], 0, len(ordered)
+    ends: list[float] = []
+    start, stop = 0, len(ordered)
     while start < stop and len(ends) < 2 * _AT_EACH_END:
         lowest, highest = ordered[start], ordered[stop - 1]
         ends += [lowest, highest]

@@ -78,8 +78,8 @@ def _check_classic_file_is_whole(path: str) -> None:
 def _open(source: Source, file: Any, chunks: Any = None, **options: Any) -> xr.Dataset:
     import rioxarray  # noqa: F401  (registers .rio)
 
-    usual = {"decode_coords": "all", "decode_timedelta": False, "cache": False}
-    dataset = xr.open_dataset(file, **usual | {"decode_times": False} | options)
+    usual: dict[str, Any] = {"decode_coords": "all", "decode_times": False, "cache": False}
+    dataset = xr.open_dataset(file, **usual | options)
     if not dataset.data_vars:
         raise ValueError("it holds no variables; if they are in a group, pass group=")
     for name, array in {**dataset.coords, **dataset.data_vars}.items():

@@ -116,5 +116,5 @@ def _same_steps(ours: xr.DataArray, theirs: xr.DataArray) -> bool:
         shortest = pd.Timedelta(min(abs(np.diff(ours))))
         for period, days in ("%Y", 360), ("%Y-%m", 28), ("%Y-%m-%d", 1):
             if shortest >= pd.Timedelta(days=days):
-                return np.array_equal(*(dates.dt.strftime(period) for dates in (ours, theirs)))
+                return np.array_equal(ours.dt.strftime(period), theirs.dt.strftime(period))
     return np.array_equal(ours, theirs)

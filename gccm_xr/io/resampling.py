@@ -1,6 +1,6 @@
 """Resample lazy layers onto another grid, tile by tile, whatever format they came from.
 
-odc-geo would do this in one call, but it reads no margin round a tile and so leaves seams.
+odc-geo would do this in one call, but its cubic and Lanczos kernels leave seams between tiles.
 """
 
 import math
@@ -63,7 +63,7 @@ def resampled(source: Footprint, target: Footprint, method: Any) -> xr.Dataset:
             return dask.array.full_like(
                 values, np.nan, shape=tuple(map(sum, chunks)), chunks=chunks
             )
-        grids = {"src_transform": _from_corner(source, window), "src_crs": src_crs}
+        grids: dict = {"src_transform": _from_corner(source, window), "src_crs": src_crs}
         grids |= {"dst_transform": _from_corner(target, cells), "dst_crs": dst_crs}
         part = values[..., *window].rechunk({-2: -1, -1: -1})
         warp = partial(_reproject, shape=shape, **grids, **kernel)

@@ -115,7 +115,7 @@ class Source:
         names = fs.find(path) if suffix.lower() == ".gdb" else [path]
         if suffix.lower() == ".shp":
             parts = (part.upper() if suffix.isupper() else part for part in SHAPEFILE_PARTS)
-            names += filter(fs.exists, (path.removesuffix(suffix) + part for part in parts))
+            names.extend(filter(fs.exists, (path.removesuffix(suffix) + part for part in parts)))
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary, self.path.name if suffix.lower() == ".gdb" else "")
             folder.mkdir(exist_ok=True)
@@ -148,6 +148,6 @@ async def _retrying_client(**options: Any) -> Any:
     from aiohttp import ServerDisconnectedError
     from aiohttp_retry import ExponentialRetry, RetryClient
 
-    passing = {"statuses": {429}, "exceptions": {ServerDisconnectedError}}  # and every 5xx
-    retries = ExponentialRetry(1 + RETRIES, FIRST_RETRY_SECONDS / 2, **passing)
+    retries = ExponentialRetry(1 + RETRIES, FIRST_RETRY_SECONDS / 2, statuses={429})  # and any 5xx
+    retries.exceptions = {ServerDisconnectedError}
     return RetryClient(retry_options=retries, **options)
