@@ -6,7 +6,8 @@ from typing import Any
 import xarray as xr
 
 from gccm_xr.cli import words
-from gccm_xr.io.delimited import find_column, read_csv
+from gccm_xr.io.columns import find_column
+from gccm_xr.io.sheets import read_sheet
 from gccm_xr.io.sources import Source
 
 
@@ -23,7 +24,7 @@ def units(ds: xr.Dataset, word: str, storage_options: Mapping[str, Any] | None) 
         return words.number(word)
     source = Source.at(word, storage_options)
     with source.reading("positions (one column, or the columns row and col)"):
-        table = read_csv(source, None)
+        table = read_sheet(source, None)
         if table.shape[1] == 1:
             return table.iloc[:, 0].to_numpy()
         return table[[find_column(table, name, "column") for name in ("row", "col")]].to_numpy()

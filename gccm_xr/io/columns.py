@@ -1,140 +1,130 @@
-"""Turn a CSV file's text into numbers, refusing what could be read in two ways."""
+"""Turn a table's text into numbers, refusing what could be read in two ways."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Iterable
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-_MISSING = {
+MISSING = {
     *("", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "<na>", "\\n", "missing"),
     *("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "?"),
     *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#null!"),
 }
-_MINUS = "\N{MINUS SIGN}"
-_GROUPING = r"[.,\s'\N{RIGHT SINGLE QUOTATION MARK}]"
+_SPACING = r"\s'\N{RIGHT SINGLE QUOTATION MARK}"
 # Anything a person would call a number, with its grouping, currency, per cent or brackets.
-_NUMBER_LIKE = re.compile(
-    rf"[-+{_MINUS}(<>$€£¥\s]*"
-    rf"((\d{{1,3}}({_GROUPING}\d{{2,3}})*{_GROUPING}\d{{3}}|\d+)"
+NUMBER_LIKE = re.compile(
+    r"[-+\N{MINUS SIGN}(<>$€£¥\s]*"
+    rf"((\d+|\d{{1,3}}([.,{_SPACING}]\d{{2,3}})*[.,{_SPACING}]\d{{3}})"
     r"([.,]\d*)?|[.,]\d+|inf(inity)?)(e[-+]?\d+)?[-)%$€£¥\s]*",
     re.IGNORECASE,
 )
-_ONE_MARK = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_TRUTH = re.compile("true|false", re.IGNORECASE)
-_CODE = re.compile(r"0\d+")
+_TYPESET = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH FULL STOP}", "-.")
 _INTEGER = re.compile(r"-?[1-9]\d{0,17}|0")
 
 
-def is_number_like(cell: str) -> bool:
-    """Whether a cell shows a number in any convention."""
-    return _NUMBER_LIKE.fullmatch(cell) is not None
+def find_column(columns: Iterable[Hashable], name: str, argument: str) -> str:
+    """The column that ``name`` means: itself, or the only one that differs just in case."""
+    names = [str(column) for column in columns]
+    matches = [name] if name in names else [n for n in names if n.lower() == str(name).lower()]
+    if len(matches) != 1:
+        raise ValueError(f"{argument}={name!r} is not a column; choose from {names}")
+    return matches[0]
 
 
 def typed_columns(
     cells: pd.DataFrame,
-    *,
-    comma_separated: bool,
     id: str | None,
     text: Collection[str],
-    na_values: Collection[str],
+    missing: Collection[str],
     decimal: str | None,
     thousands: str | None,
+    dots_are_decimal: bool,
 ) -> pd.DataFrame:
     """Give each column of ``cells``, whose index is the line number, its type."""
-    missing = _MISSING | {str(value).lower() for value in na_values}
-    filled = {
-        name: column[[cell.lower() not in missing for cell in column.tolist()]]
-        for name, column in cells.items()
-        if name != id and name not in text
-    }
-    numeric = {
-        name: _replaced(column, _MINUS, "-")
-        for name, column in filled.items()
-        if _holds_numbers(column)
-    }
-    if decimal is None:
-        decimal = {".": ",", ",": "."}.get(thousands or "") or _decimal_mark(
-            list(numeric.values()), comma_separated
-        )
-
-    typed = {}
+    typed, numeric = {}, {}
     for name, column in cells.items():
-        if name in numeric:
-            typed[name] = _numbers(numeric[name], decimal, thousands).reindex(cells.index)
-        elif name in filled and _all_match(filled[name], _TRUTH) and len(filled[name]):
-            typed[name] = (filled[name].str.lower() == "true").astype(int).reindex(cells.index)
-        elif name == id and _all_match(column, _INTEGER):
+        filled = column[[cell.lower() not in missing for cell in column.tolist()]]
+        is_text = name in (id, *text)
+        if name == id and all(map(_INTEGER.fullmatch, column.tolist())):
             typed[name] = column.astype(np.int64)
+        elif not is_text and _holds_numbers(filled.tolist()):
+            is_plain = "".join(filled.tolist()).isascii()
+            numeric[name] = filled if is_plain else filled.str.translate(_TYPESET)
+        elif not is_text and all(cell.lower() in ("true", "false") for cell in filled):
+            typed[name] = (filled.str.lower() == "true").astype(int)
         else:  # "NA" may be Namibia, so only an empty cell is missing text
             typed[name] = column.where(column != "", None)
-    return pd.DataFrame(typed)
+
+    decimal = decimal or {".": ",", ",": "."}.get(thousands or "")
+    patterns = {mark: _number_pattern(mark, thousands) for mark in decimal or ".,"}
+    marks = {name: _possible_marks(column, patterns) for name, column in numeric.items()}
+    certain = {possible for possible in marks.values() if len(possible) == 1}
+    for name, column in numeric.items():
+        mark = _settled_mark(column, certain, dots_are_decimal) if marks[name][1:] else marks[name]
+        typed[name] = _numbers(column, mark, thousands)
+    return pd.DataFrame(typed, index=cells.index, columns=cells.columns)
 
 
-def _all_match(column: pd.Series, pattern: re.Pattern[str]) -> bool:
-    return all(map(pattern.fullmatch, column.tolist()))
-
-
-def _replaced(column: pd.Series, old: str, new: str) -> pd.Series:
-    if old == new or old not in "".join(column.tolist()):
-        return column
-    return column.map(lambda cell: cell.replace(old, new))
-
-
-def _holds_numbers(column: pd.Series) -> bool:
+def _holds_numbers(cells: list[str]) -> bool:
     """Mostly numbers, and not codes such as 01001, whose leading zeros matter."""
-    cells = column.tolist()
-    if all(map(str.isdigit, cells)) and any(map(_CODE.fullmatch, cells)):
+    if all(map(str.isdigit, cells)) and any(cell[0] == "0" and cell[1:] for cell in cells):
         return False
     half = (len(cells) + 1) // 2
-    return len(list(islice(filter(_NUMBER_LIKE.fullmatch, cells), half))) == half
+    return len(list(islice(filter(NUMBER_LIKE.fullmatch, cells), half))) == half
 
 
-def _decimal_mark(columns: list[pd.Series], comma_separated: bool) -> str:
-    """The mark of the first number that can be read in one way only."""
-    doubt = None
-    for column in columns:
-        for line, cell in column.items():
-            if match := _ONE_MARK.fullmatch(cell):
-                if not _MAYBE_THOUSANDS.fullmatch(cell):
-                    return match[1]
-                if match[1] == "," or not comma_separated:
-                    doubt = doubt or _cell_at(column, line)
-    if doubt:
-        raise ValueError(
-            f"{doubt}, which may have decimals or a thousands separator; "
-            "pass decimal='.' or decimal=',', and thousands= if there is one"
-        )
-    return "."
+def _grouping(decimal: str, thousands: str | None) -> str:
+    return f"[{_SPACING}{re.escape(thousands or '.,'.replace(decimal, ''))}]"
+
+
+def _number_pattern(decimal: str, thousands: str | None) -> re.Pattern[str]:
+    group, point = _grouping(decimal, thousands), re.escape(decimal)
+    whole = rf"\d++|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}"
+    digits = rf"(?:(?:{whole})(?:{point}\d*+)?+|{point}\d++)"
+    return re.compile(rf"[-+]?+(?:{digits}(?:[eE][-+]?\d++)?+|(?i:inf(?:inity)?))|{digits}-")
+
+
+def _possible_marks(column: pd.Series, patterns: dict[str, re.Pattern[str]]) -> str:
+    """The decimal marks with which every cell is a number."""
+    cells = column.tolist()
+    if marks := "".join(m for m, number in patterns.items() if all(map(number.fullmatch, cells))):
+        return marks
+    strays = ([not number.fullmatch(cell) for cell in cells] for number in patterns.values())
+    stray = column[min(strays, key=sum)]
+    raise ValueError(
+        f"{_first_cell(stray)}, which is not a plain number like the rest; correct it, or pass "
+        f"na_values={stray.iloc[0]!r} if it means missing, or text={column.name!r} to keep text"
+    )
+
+
+def _settled_mark(column: pd.Series, certain: set[str], dots_are_decimal: bool) -> str:
+    """Choose for a column such as 1.234 and 12, by the marks that other columns are certain of."""
+    cells = "".join(column.tolist())
+    if "," not in cells and ("." not in cells or dots_are_decimal):
+        return "."
+    marked = column[column.str.contains("[.,]")]
+    # Three digits after every mark may be decimals pasted from another source.
+    pasted = len(marked) == len(column) and not dots_are_decimal
+    if len(certain) == 1 and (min(certain) in cells or not pasted):
+        return min(certain)
+    own, other = ".," if "." in cells else ",."
+    raise ValueError(
+        f"{_first_cell(marked)}, which reads in two ways; pass decimal={own!r} if it has "
+        f"decimals, or decimal={other!r} if the mark groups thousands"
+    )
 
 
 def _numbers(column: pd.Series, decimal: str, thousands: str | None) -> pd.Series:
-    whole = r"\d++"
-    if thousands:
-        mark = r"\s" if thousands.isspace() else re.escape(thousands)
-        whole += rf"|[1-9]\d{{0,2}}({mark}\d{{2,3}})*{mark}\d{{3}}"
-    point = re.escape(decimal)
-    digits = rf"(?:(?:{whole})(?:{point}\d*+)?+|{point}\d++)"
-    number = re.compile(rf"[-+]?+(?:{digits}(?:[eE][-+]?\d++)?+|(?i:inf(?:inity)?))")
-    if not _all_match(column, number):
-        line = next(line for line, cell in column.items() if not number.fullmatch(cell))
-        fix = (
-            f"not a plain number with the decimal mark {decimal!r}; pass decimal= and thousands=, "
-            "remove other symbols"
-            if is_number_like(column[line])
-            else "among numbers; remove the row if it is not data, pass na_values= if it is missing"
-        )
-        raise ValueError(
-            f"{_cell_at(column, line)}, {fix}, or keep the column with text=[{column.name!r}]"
-        )
-    if thousands:
-        column = column.map(lambda cell: re.sub(mark, "", cell))
-    if len(column) and _all_match(column, _INTEGER):
-        return column.astype(np.int64)
-    return _replaced(column, decimal, ".").astype(np.float64)
+    cells = "|".join(column.tolist())
+    cells = re.sub(_grouping(decimal, thousands), "", cells).replace(decimal, ".")
+    numbers = cells.split("|") if cells else []
+    if "-|" in cells + "|":  # accounts put the sign last
+        numbers = ["-" + cell[:-1] if cell.endswith("-") else cell for cell in numbers]
+    is_whole = numbers and all(map(_INTEGER.fullmatch, numbers))
+    return pd.Series(numbers, column.index, object).astype(np.int64 if is_whole else np.float64)
 
 
-def _cell_at(column: pd.Series, line: object) -> str:
-    return f"column {column.name!r} has {column[line]!r} on line {line}"
+def _first_cell(column: pd.Series) -> str:
+    return f"column {column.name!r} has {column.iloc[0]!r} on line {column.index[0]}"

@@ -1,7 +1,8 @@
 """Where the rows of a table lie, and which of them are neighbours."""
 
+import warnings
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,13 @@ from gccm_xr.space.axes import is_geographic, marked_axis, unwrap_longitudes
 _NEAREST = 8
 # Lengths closer than this share of the largest coordinate differ only by rounding.
 _ROUNDING = 1e-12
+# The widest hairline gap, as a share of the median polygon's side: rounding to whole metres moves
+# a vertex 0.7 m between units of 1 km. A small polygon's own side sets a limit too.
+_HAIRLINE, _HAIRLINE_OF_OWN_SIDE = 8e-4, 1e-2
+# Shares of neighbours that change when x and y are read as degrees. Columbus, which is planar, has
+# 2%; seven station networks in degrees have 2 to 10%; random points have 14% at 50°, 22% at 60°.
+_WARN_IF_CHANGED, _REFUSE_IF_CHANGED = 0.03, 0.12
+PLANAR_CRS = 'LOCAL_CS["planar",UNIT["unknown",1]]'
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +36,14 @@ class Layout:
         Whether `xy` holds longitude and latitude.
     shapes : numpy.ndarray or None
         The repaired shapely polygons; None for points.
+    assumed_planar : bool
+        Whether neither a CRS nor the names of the coordinates say what they are.
     """
 
     xy: np.ndarray
     geographic: bool
     shapes: np.ndarray | None = None
+    assumed_planar: bool = False
 
 
 def read_layout(ds: xr.Dataset, dim: Hashable, analysed: Iterable[Hashable] = ()) -> Layout | None:
@@ -63,8 +74,10 @@ def read_layout(ds: xr.Dataset, dim: Hashable, analysed: Iterable[Hashable] = ()
     data = {*names} & {*ds.data_vars} & {n for n in analysed if str(n).lower() in ("x", "y")}
     columns = [ds[name] for name in names if name not in data]
     geometry = next(filter(_holds_geometry, columns), None)
+    projected = any("easting" in str(name).lower() for name in names)
     if geometry is not None and not any(_made_from(geometry, ds[name]) for name in data):
-        return _geometry_layout(geometry)
+        layout = _geometry_layout(geometry, columns)
+        return replace(layout, assumed_planar=_crs(geometry) is None and not projected)
 
     # Degrees first: variables called x and y may well be the data.
     numeric = [column for column in columns if column.dtype.kind in "iuf"]
@@ -74,15 +87,17 @@ def read_layout(ds: xr.Dataset, dim: Hashable, analysed: Iterable[Hashable] = ()
         if x is not None and y is not None:
             xy = np.column_stack([x, y]).astype(np.float64)
             _check_coordinates(f"{x.name!r}, {y.name!r}", xy, np.arange(len(xy)), geographic)
-            return _point_layout(xy, geographic)
+            bare = not (geographic or projected or "units" in x.attrs)
+            return replace(_point_layout(xy, geographic), assumed_planar=bare)
     return None
 
 
 def default_graph(layout: Layout) -> sparse.csr_array:
     """Build the neighbour graph that is used when none is given.
 
-    Polygons are neighbours if they share a point (queen contiguity). A point's neighbours are
-    its 8 nearest, by great circle on longitude and latitude, with ties going to the earlier row.
+    Polygons are neighbours if they share a point (queen contiguity), or would but for a hairline
+    gap. A point's neighbours are its 8 nearest, by great circle on longitude and latitude, with
+    ties going to the earlier row.
 
     Parameters
     ----------
@@ -97,11 +112,28 @@ def default_graph(layout: Layout) -> sparse.csr_array:
     Raises
     ------
     ValueError
-        If most points have all their neighbours at their own location.
+        If most points have all their neighbours at their own location, or may be in degrees.
     """
     if layout.shapes is not None:
         return _touching_polygons(layout.shapes)
-    return _nearest_points(_on_sphere(layout.xy) if layout.geographic else layout.xy)
+    graph = _nearest_points(_on_sphere(layout.xy) if layout.geographic else layout.xy)
+    if layout.assumed_planar:
+        _check_not_degrees(layout.xy)
+    return graph
+
+
+def check_row_order(graph: sparse.csr_array, layout: Layout | None, column: str) -> None:
+    """Check a graph that was matched by row number, since the table lacks its id `column`."""
+    problem = f"graph is labelled by the column {column!r}, which the table lacks"
+    fix = "add that column, or name the one that holds the same ids with id="
+    if layout is None:
+        warnings.warn(f"{problem}, so rows are matched in their order; {fix}", stacklevel=2)
+        return
+    # With the county map's own graph 99% of units have a neighbour among their 8 nearest; with
+    # its rows sorted by any variable, at most 40% do.
+    near = _nearest_points(layout.xy).multiply(graph).sum(axis=1) > 0
+    if near.sum() < 0.8 * (graph.sum(axis=1) > 0).sum():
+        raise ValueError(f"{problem}, and in the order of the rows it joins distant units; {fix}")
 
 
 def graph_from_edges(units: np.ndarray, neighbors: np.ndarray, n: int) -> sparse.csr_array:
@@ -138,6 +170,26 @@ def _check_coordinates(name: str, xy: np.ndarray, rows: np.ndarray, geographic: 
             "swap longitude and latitude, or mark projected coordinates as such "
             "(by their CRS, or the names x and y)",
         )
+
+
+def _check_not_degrees(xy: np.ndarray) -> None:
+    """Object if unlabelled coordinates may be degrees, and the neighbours depend on it."""
+    low, high = xy.min(axis=0), xy.max(axis=0)
+    from_origin = (np.abs(low) <= (high - low) / 10).all()  # as plots and simulations are
+    if from_origin or (low < (-180, -90)).any() or (high > (360, 90)).any():
+        return
+    sample = xy[:5000]
+    planar = _nearest_points(sample)
+    changed = 1 - planar.multiply(_nearest_points(_on_sphere(sample))).nnz / max(planar.nnz, 1)
+    message = (
+        f"the points have no CRS and may be in degrees, which would change {changed:.0%} of their "
+        "neighbours; open the file with crs='EPSG:4326' if they are, or with crs='planar' if not. "
+        "In Python, a frame's own CRS or the names lon and lat, or easting and northing, tell too"
+    )
+    if planar.nnz and changed > _REFUSE_IF_CHANGED:
+        raise ValueError(message)
+    if planar.nnz and changed > _WARN_IF_CHANGED:
+        warnings.warn(f"taken as planar, but {message}", stacklevel=2)
 
 
 def _point_layout(xy: np.ndarray, geographic: bool) -> Layout:
@@ -178,7 +230,7 @@ def _has_geographic_crs(column: xr.DataArray) -> bool:
     return crs is not None and CRS.from_user_input(crs).is_geographic
 
 
-def _geometry_layout(column: xr.DataArray) -> Layout:
+def _geometry_layout(column: xr.DataArray, others: list[xr.DataArray]) -> Layout:
     import shapely
 
     name, geographic = repr(column.name), _has_geographic_crs(column)
@@ -186,7 +238,11 @@ def _geometry_layout(column: xr.DataArray) -> Layout:
     shapes = np.where(shapely.is_geometry(shapes), shapes, np.array(None))
     drop = "correct or drop those rows"
     absent = shapely.is_missing(shapes) | shapely.is_empty(shapes)
-    _refuse(np.flatnonzero(absent), f"{name} is missing or empty", drop)
+    if absent.any():
+        gaps = {other.name: other.isnull().to_numpy() for other in others if other is not column}
+        blank = [repr(other) for other, gap in gaps.items() if gap.any() and absent[gap].all()]
+        fix = f"fill in {examples(blank)} there, or drop those rows" if blank else drop
+        _refuse(np.flatnonzero(absent), f"{name} is missing or empty", fix)
     vertices, rows = shapely.get_coordinates(shapes, return_index=True)
     _check_coordinates(name, vertices, rows, geographic)
 
@@ -224,18 +280,33 @@ def _touching_polygons(shapes: np.ndarray) -> sparse.csr_array:
     import shapely
 
     # A vertex on a neighbour's slanted edge misses it by a rounding error.
-    bounds = shapely.bounds(shapes)
-    reach = _ROUNDING * np.abs(bounds).max()
-    boxes = shapely.box(*(bounds + reach * np.array([-1, -1, 1, 1])).T)
+    bounds, sides = shapely.bounds(shapes), np.sqrt(shapely.area(shapes))
+    rounding = _ROUNDING * np.abs(bounds).max()
+    hairline = rounding + np.minimum(_HAIRLINE * np.median(sides), _HAIRLINE_OF_OWN_SIDE * sides)
+    boxes = shapely.box(*(bounds + np.outer(hairline, [-1, -1, 1, 1])).T)
     pairs = shapely.STRtree(shapes).query(boxes)
-    first, second = pairs[:, pairs[0] < pairs[1]]
+    pairs = pairs[:, pairs[0] < pairs[1]]
     # Indexing the edges of detailed outlines is 10 to 20 times faster, but slows simple ones.
     detailed = shapes[(shapely.get_num_coordinates(shapes) > 50) & ~shapely.is_prepared(shapes)]
     shapely.prepare(detailed)
-    touch = shapely.dwithin(shapes[first], shapes[second], reach)
+    touch = shapely.dwithin(*shapes[pairs], rounding)
+    apart = pairs[:, ~touch]
+    close = apart[:, shapely.dwithin(*shapes[apart], hairline[apart].min(axis=0))]
+    bridges = shapely.shortest_line(*shapes[close])
     shapely.destroy_prepared(detailed)
-    first, second = first[touch], second[touch]
+    bridged = np.delete(close, _along_an_outline(bridges, shapes, rounding), axis=1)
+    first, second = np.hstack([pairs[:, touch], bridged])
     return graph_from_edges(np.r_[first, second], np.r_[second, first], len(shapes))
+
+
+def _along_an_outline(lines: np.ndarray, shapes: np.ndarray, rounding: float) -> np.ndarray:
+    """The lines that end on one polygon's outline at both ends: short borders, and not gaps."""
+    import shapely
+
+    line, shape = shapely.STRtree(shapes).query(lines, "dwithin", rounding)
+    outlines = shapely.boundary(shapes[shape])
+    ends = (shapely.get_point(lines[line], end) for end in (0, 1))
+    return line[np.all([shapely.dwithin(outlines, end, rounding) for end in ends], axis=0)]
 
 
 def _on_sphere(degrees: np.ndarray) -> np.ndarray:

@@ -51,6 +51,21 @@ SAME = {
     "thousands": (CLEAN.replace("1527.5", '"1,527.5"'), {"thousands": ","}),
     "dots": (SEMICOLONS.replace(".", ",").replace("1527", "1.527"), {"thousands": "."}),
     "utf-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    "bare title": ("Counties\n" + CLEAN, {}),
+    "padded title": ("Counties,,\n" + CLEAN, {}),
+    "wordy title": ("Rain, snow, hail, sleet, fog, 2024\nRows: 3\n\n" + CLEAN, {}),
+    "title over semicolons": ("Rain, by county\n" + SEMICOLONS.replace(".", ","), {}),
+    "group names": ("Place,,Weather\n" + CLEAN, {}),
+    "separator line": ("sep=;\n" + SEMICOLONS, {}),
+    "units row": (CLEAN.replace("rain\n", "rain\ndeg,deg,mm\n"), {}),
+    "dashes": (CLEAN.replace("rain\n", "rain\n,-,-\n"), {}),
+    "footnotes": (CLEAN + "\nSource: the survey,,\n* estimated\n", {}),
+    "separator after the rows only": (CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1), {}),
+    "evident thousands": (CLEAN.replace("1527.5", '"1,527.5"'), {}),
+    "evident dots": (SEMICOLONS.replace(".", ",").replace("1527", "1.527"), {}),
+    "spaced thousands": (CLEAN.replace("1527", "1\N{NO-BREAK SPACE}527"), {}),
+    "marks by column": (SEMICOLONS.replace("1527.5", "1527,5"), {}),
+    "trailing minus": (CLEAN.replace("-4", "4-"), {}),
 }
 
 
@@ -60,15 +75,16 @@ def test_saved_another_way(read, content, options):
 
 
 REFUSED = {
-    "title": ("Counties\n" + CLEAN, "header on line 1 has 1.*skiprows="),
-    "padded title": ("Counties,,\n" + CLEAN, "column 2 has no name on line 1.*skiprows="),
     "no header": (CLEAN.partition("\n")[2], "line 1 holds numbers"),
-    "units row": (CLEAN.replace("rain\n", "rain\ndeg,deg,mm\n"), "'lon' has 'deg' on line 2"),
-    "dashes": (CLEAN.replace("rain\n", "rain\n,-,-\n"), "line 2 holds only dashes"),
+    "stray word": (CLEAN.replace("-4", "trace"), "'trace' on line 3.*na_values='trace'"),
     "cut short": (CLEAN + "119.5,33", r"line 5 has 2 field"),
     "unquoted commas": (CLEAN.replace(".", ","), "line 2 has 6 field"),
-    "thousands": (CLEAN.replace("1527.5", '"1,527"'), "'1,527' on line 2.*thousands="),
-    "mixed marks": (SEMICOLONS.replace("1527.5", "1527,5"), "'1527,5' on line 2.*decimal="),
+    "marks mixed in a column": ("a;b\n1.5;7\n2.5;8\n3,5;9\n", "'3,5' on line 4"),
+    "pasted decimals": ("a;b\n116.512;7,5\n117.255;8\n", r"'116\.512' on line 2.*decimal="),
+    "brackets": (CLEAN.replace("-4", "(4)"), r"'\(4\)' on line 3"),
+    "mean": ("name,a,b\nAda,1,5\nBo,2,9\nAverage,1.5,7\n", "line 4 is a summary row"),
+    "unnamed": ("a,,c\n1,2,3\n", "no name on line 1.*skiprows="),
+    "one bare decimal comma": ("id,a\n1,3,5\n2,4,5\n", "line 2 has 3 field"),
     "ambiguous dot": ("a;b\n1.234;7\n12;8\n", r"'1\.234' on line 2.*decimal="),
     "ambiguous comma": ("a;b\n1,234;7\n12;8\n", "'1,234' on line 2.*decimal="),
     "per cent": ("a,b\n5%,7\n12%,8\n", "'5%' on line 2"),
@@ -92,6 +108,36 @@ def test_options_settle_an_ambiguous_number(read, decimal, thousands, value):
     assert ds.a.values.tolist() == [value, 12]
 
 
+def test_other_columns_settle_a_thousands_mark(read):
+    assert_array_equal(read(CLEAN.replace("1527.5", '"1,527"')).rain, [1527, -4, np.nan])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"","lon","lat","rain"\n"1",1.5,2.5,7\n"2",3.5,4.5,NA\n',
+        '"lon" "lat" "rain"\n"1" 1.5 2.5 7\n"2" 3.5 4.5 NA\n',
+        '"lon","lat","rain"\n"1",1.5,2.5,7\n"2",3.5,4.5,NA\n',
+        "lon\tlat\train\nAda\t1.5\t2.5\t7\nBo\t3.5\t4.5\tNA\n",
+        '"";"lon";"lat";"rain"\n"1";1,5;2,5;7\n"2";3,5;4,5;NA\n',
+        ",index,lon,lat,rain\n0,0,1.5,2.5,7\n1,1,3.5,4.5,\n",
+    ],
+)
+def test_row_names_of_r_and_pandas(read, content):
+    ds = read(content)
+    assert_array_equal([ds.lon, ds.lat, ds.rain], [[1.5, 3.5], [2.5, 4.5], [7, np.nan]])
+
+
+@pytest.mark.parametrize("classes", ["poor average average", "poor good Average", "total x total"])
+def test_classes_are_not_summary_rows(read, classes):
+    rows = [f"{name},{2**n}" for n, name in enumerate(classes.split())]
+    assert read("\n".join(["class,a", *rows])).a.values.tolist() == [1, 2, 4]
+
+
+def test_years_may_name_columns(read):
+    assert read("Yield\nfips,2020,2021\n1,5,6\n2,7,8\n")["2021"].values.tolist() == [6, 8]
+
+
 def test_codes_and_text_are_kept_as_typed(read):
     content = "FIPS,country,n\n01001,NA,1\n10001,ZA,2\n"
     assert read(content).FIPS.values.tolist() == ["01001", "10001"]
@@ -110,6 +156,11 @@ def test_codes_and_text_are_kept_as_typed(read):
         ("LATITUDE,Longitude", (30, 116), {}, "EPSG:4326"),
         ("lat,lon", (3e6, 5e5), {}, None),
         ("Y,X", (30, 116), {}, None),
+        ("Y_CENTROID,X_CENTROID", (3e6, 5e5), {}, None),
+        ("Northing (m),Easting (m)", (3e6, 5e5), {}, None),
+        ("INTPTLAT,INTPTLON", (30, 116), {}, "EPSG:4326"),
+        ("dec_lat_va,dec_long_va", (30, 116), {}, "EPSG:4326"),
+        ("decimalLatitude,decimalLongitude", (30, 116), {}, "EPSG:4326"),
         ("n,e", (3e6, 5e5), {"x": "E", "y": "N", "crs": 32633}, "EPSG:32633"),
     ],
 )
@@ -122,6 +173,55 @@ def test_coordinate_columns(read, header, row, options, crs):
 
 def test_columns_named_x_and_y_need_not_be_coordinates(read):
     assert "geometry" not in read("x,y\n1,2\n", x=False).coords
+
+
+def test_components_are_not_coordinates(read):
+    assert "geometry" not in read("flux_x,flux_y,max,may\n1,2,3,4\n").coords
+
+
+def earth_engine(shape):
+    return shapely.to_geojson(shape).replace("{", '{"geodesic":false,', 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "spell", "crs"),
+    [
+        ("WKT", lambda shape: shape.wkt, None),
+        ("geometry", lambda shape: f"SRID=32633;{shape.wkt}", "EPSG:32633"),
+        (".geo", earth_engine, "EPSG:4326"),
+    ],
+)
+def test_a_column_of_outlines(read, name, spell, crs):
+    shapes = [shapely.Point(0, 0).buffer(1, quad_segs=2000), shapely.box(1, 0, 2, 1)]
+    ds = read(pd.DataFrame({"a": [1, 2], name: map(spell, shapes)}).to_csv(index=False))
+    assert shapely.equals_exact(ds.geometry.values, shapes, 1e-12).all()
+    assert ds.xindexes["geometry"].crs == crs
+
+
+def test_outlines_beside_coordinates_are_chosen_by_name(read):
+    content = 'lon,lat,wkt\n1,2,"POLYGON ((0 0, 3 0, 0 4, 0 0))"\n'
+    assert read(content).geometry.item() == shapely.Point(1, 2)
+    assert read(content, x="wkt").geometry.item().area == 6
+
+
+def test_workbooks(tmp_path):
+    path = tmp_path / "book.xlsx"
+    table = pd.DataFrame({"lon": np.arange(20) + 0.125, "lat": 3.5, "code": "007", "a": "12.5"})
+    table["b"] = pd.Series([1.5, "2.5"] * 10, dtype=object)
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame([["Made in", 2024]]).to_excel(book, sheet_name="About", header=False)
+        table.to_excel(book, sheet_name="Data", startrow=3, startcol=1, index=False)
+        book.sheets["Data"]["A1"] = "Soil survey"
+    ds = open_dataset(path)
+    assert_array_equal([ds.lon, ds.a, ds.b], [table.lon, [12.5] * 20, [1.5, 2.5] * 10])
+    assert (ds.code == "007").all()
+
+    with pd.ExcelWriter(path, mode="a") as book:
+        table.assign(a="7,5").to_excel(book, sheet_name="2025", index=False)
+    with pytest.raises(ValueError, match=r"\['Data', '2025'\].*sheet='Data'"):
+        open_dataset(path)
+    xr.testing.assert_identical(open_dataset(path, sheet="Data"), ds)
+    assert (open_dataset(path, sheet="2025").a == 7.5).all()
 
 
 def test_unknown_coordinate_column_lists_the_choices(read):

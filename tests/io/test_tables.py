@@ -1,3 +1,5 @@
+import shutil
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -43,10 +45,11 @@ def test_bad_labels_are_refused(frame, index, message):
         from_geodataframe(frame.set_axis(index))
 
 
-@pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson", "parquet"])
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson", "parquet", "gdb"])
 def test_vector_formats(frame, tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
-    (frame.to_parquet if suffix == "parquet" else frame.to_file)(path)
+    driver = {"driver": "OpenFileGDB"} if suffix == "gdb" else {}
+    (frame.to_parquet if suffix == "parquet" else frame.to_file)(path, **driver)
     assert open_dataset(path).unit.values.tolist() == [0, 1, 2]
     ds = open_dataset(path, id="CODE", nodata=3.5)
     assert ds.unit.values.tolist() == ["01", "10", "02"]
@@ -78,6 +81,23 @@ def test_tables_join_by_id(frame, tmp_path):
     paths[0].write_text("code,income\n02,30\n01,10\n")
     with pytest.raises(ValueError, match=r"in only one of .*\['10'\]"):
         open_dataset(paths, id="code")
+
+
+@pytest.mark.parametrize("ids", [("2", "1", "10"), ("2.0", "1.0", "10.0"), ("002", "001", "010")])
+def test_ids_join_however_they_are_padded(frame, tmp_path, ids):
+    paths = [tmp_path / "shapes.shp", tmp_path / "income.csv"]
+    frame.to_file(paths[0])
+    paths[1].write_text("Title\ncode;income\n{};30\n{};10\n{};20\n".format(*ids))
+    ds = open_dataset(paths, id="code", sep=";")
+    assert ds.income.to_series().to_dict() == {"01": 10, "10": 20, "02": 30}
+    assert ds.xindexes["geometry"].crs.to_epsg() == 4326
+
+
+def test_a_zipped_shapefile(frame, tmp_path):
+    (tmp_path / "in" / "units").mkdir(parents=True)
+    frame.to_file(tmp_path / "in" / "units" / "a.shp")
+    ds = open_dataset(shutil.make_archive(tmp_path / "a", "zip", tmp_path / "in"))
+    assert shapely.equals(ds.geometry.values, frame.geometry.values).all()
 
 
 def test_table_and_raster_do_not_mix(data_dir):

@@ -60,6 +60,29 @@ def test_a_vertex_rounded_off_a_slanted_edge_still_touches(segment):
     assert neighbors(shapes_layout([slope, *tips]))[0] == list(range(1, 21))
 
 
+@pytest.mark.parametrize(("side", "origin"), [(1000, 4e6), (0.01, 40)], ids=["metres", "degrees"])
+@pytest.mark.parametrize("noise", [1e-10, 1e-6, 1e-4])
+def test_hairline_gaps_and_slivers_change_no_neighbors(side, origin, noise):
+    x, y = origin + side * np.array(np.divmod(np.arange(64), 8))
+    exact, rng = shapely.box(x, y, x + side, y + side), np.random.default_rng(0)
+    corners = shapely.get_coordinates(exact).reshape(64, 5, 2)[:, :4]
+    moved = shapely.polygons(corners + side * rng.uniform(-noise, noise, corners.shape))
+    shrunk = shapely.buffer(exact, -side * noise * rng.integers(2, size=64), join_style="mitre")
+    expected = neighbors(shapes_layout(exact))
+    assert neighbors(shapes_layout(moved)) == neighbors(shapes_layout(shrunk)) == expected
+
+
+def test_real_gaps_stay():
+    shapes = [box(0, 0, 1000, 1000), box(1005, 0, 2000, 1000), box(-2.5, 0, -0.5, 2)]
+    assert neighbors(shapes_layout(shapes)) == [[], [], []]
+
+
+def test_a_short_border_is_not_a_gap():
+    left, right = Polygon([(0, 0), (-1, 1), (-1, -1)]), Polygon([(1e-5, 0), (1, 1), (1, -1)])
+    above, below = (Polygon([(0, 0), (1e-5, 0), (1, y), (-1, y)]) for y in (1, -1))
+    assert neighbors(shapes_layout([left, right, above, below]))[:2] == [[2, 3], [2, 3]]
+
+
 def test_invalid_polygons_are_repaired_in_a_copy():
     bowtie = Polygon([(0, 0), (2, 2), (2, 0), (0, 2)])
     ds = xr.Dataset({"outline": ("unit", np.array([bowtie, box(2, 0, 3, 2)]))})
