@@ -114,9 +114,9 @@ def _header_line(rows: _Rows, missing: set[str]) -> int:
     ranks = {}
     for line, row in list(top.items())[:-1]:
         filled = {cell for cell in row if cell.lower() not in missing}
-        names, fits = len(filled) - _count_numbers(filled), abs(len(row) - width) < 2
+        names, fits = len(filled) - _count_numbers(filled), len(row) in (width, width - 1)
         ranks[line] = names > 0, fits, names, len(filled)
-        if _count_numbers(row) and 2 * sum(map(bool, row)) > fullest:
+        if len(row) == width and _count_numbers(row) and 2 * sum(map(bool, row)) > fullest:
             break
     return max(ranks, key=ranks.__getitem__)
 
