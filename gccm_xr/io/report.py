@@ -37,7 +37,6 @@ def write_csv(table: pd.DataFrame, path: str | os.PathLike) -> None:
 
 def write_html(
     path: str | os.PathLike,
-    *,
     title: str,
     table: pd.DataFrame,
     notes: Sequence[str],

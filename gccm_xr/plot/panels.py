@@ -1,18 +1,16 @@
-"""Cutting a result into panels, and laying them out."""
+"""What goes into each panel. Tables use this too, so it imports no plotting library."""
 
-import itertools
-import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Any
 
-import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from gccm_xr.plot.style import styled
+MAX_POINTS = 5_000
 
-MAX_PANELS, MAX_POINTS = 24, 5_000
-Item = TypeVar("Item")
+
+class NothingToDraw(ValueError):
+    """The result lacks what this kind of figure shows, so a report leaves the figure out."""
 
 
 def with_dims(result: xr.Dataset, *dims: str) -> xr.Dataset:
@@ -25,21 +23,18 @@ def with_dims(result: xr.Dataset, *dims: str) -> xr.Dataset:
     return result
 
 
-def slices(result: xr.Dataset, dims: Sequence[Hashable]) -> Iterator[tuple[str, xr.Dataset]]:
-    """Each slice along dimensions such as time, and a line for its title."""
-    labels = [result.get_index(dim).astype(str) for dim in dims]
-    for at in itertools.product(*(range(result.sizes[dim]) for dim in dims)):
-        names = [f"{dim} = {label[i]}" for dim, label, i in zip(dims, labels, at, strict=True)]
-        yield ", ".join(names), result.isel(dict(zip(dims, at, strict=True)))
+def slices(result: xr.Dataset, like: str, *whole: Hashable) -> list[tuple[str, xr.Dataset]]:
+    """A line for the title, and the slice, along the dimensions of `like` that are not `whole`."""
+    dims = [dim for dim in result[like].dims if dim not in whole]
+    labels = {dim: result.get_index(dim).astype(str) for dim in dims}
+    found = []
+    for positions in np.ndindex(*(result.sizes[dim] for dim in dims)):
+        at = dict(zip(dims, positions, strict=True))
+        found.append((", ".join(f"{d} = {labels[d][i]}" for d, i in at.items()), result.isel(at)))
+    return found
 
 
-def link_slices(result: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
-    """The slices of an `xmap` result, each with the dimension ``link``."""
-    extra = [dim for dim in result.rho_full.dims if dim not in ("link", "lib_size")]
-    return slices(with_dims(result, "link"), extra)
-
-
-def pairs(result: xr.Dataset) -> list[list[int]]:
+def pairs(result: xr.Dataset) -> Sequence[list[int]]:
     """The positions of each pair's links, the one asked for first."""
     found: dict[frozenset, list[int]] = {}
     names = (np.atleast_1d(result[role]) for role in ("cause", "effect"))
@@ -48,8 +43,13 @@ def pairs(result: xr.Dataset) -> list[list[int]]:
     return list(found.values())
 
 
-def lines(*parts: str) -> str:
-    return "\n".join(filter(None, parts))
+def mark_best(result: xr.Dataset) -> xr.Dataset:
+    """A `tune` result with the variable ``best``, true at the winning combination."""
+    best = result.rho.notnull()
+    for axis in result.coords:
+        if f"best_{axis}" in result:
+            best = best & (result[axis] == result[f"best_{axis}"])
+    return result.assign(best=best)
 
 
 def limits(*values: Any, margin: float = 0.05, above: float = 0) -> tuple[float, float]:
@@ -63,31 +63,9 @@ def limits(*values: Any, margin: float = 0.05, above: float = 0) -> tuple[float,
     return float(low - margin * span), float(high + (margin + above) * span)
 
 
-def sample(n: int) -> tuple[np.ndarray, str]:
-    """Which of n points to draw, and a line for the title if that is not all of them."""
-    chosen = np.random.default_rng(0).choice(n, min(n, MAX_POINTS), replace=False)
-    return chosen, f"a random {MAX_POINTS:,} units" if n > MAX_POINTS else ""
-
-
-def layout(items: Iterable[Item], draw: Callable[[Item], hv.Overlay]) -> hv.Overlay | hv.Layout:
-    """A panel for each item, up to a limit that the title then states."""
-    items = list(items)
-    panels = [draw(item) for item in items[:MAX_PANELS]]
-    if len(panels) == 1:
-        return panels[0]
-    columns = 2 if len(panels) in (2, 4) else 3
-    options = panels[0].opts.get(backend="matplotlib").kwargs
-    width, height = options["fig_inches"]
-    letters = max((len(label) for _, label in options.get("yticks", ())), default=0)
-    inches = (
-        columns * (max(width, 3.7) + 0.07 * letters + 0.1),
-        math.ceil(len(panels) / columns) * (height + 0.7),
-    )
-    note = f"The first {MAX_PANELS} of {len(items)} panels; choose others with .sel"
-    return styled(
-        hv.Layout(panels).cols(columns),
-        {"sync_legends": False},  # it chains the panels, until Bokeh overflows its stack
-        {"sublabel_format": "", "hspace": 0, "vspace": 0, "fig_inches": inches},
-        title=note if len(items) > MAX_PANELS else "",
-        shared_axes=False,
-    )
+def sample(*arrays: xr.DataArray) -> tuple[np.ndarray, str]:
+    """Each array's values at units where all have one, and a line for the title if some are cut."""
+    known = np.flatnonzero(np.all([np.isfinite(array.to_numpy()) for array in arrays], axis=0))
+    chosen = np.random.default_rng(0).choice(known, min(known.size, MAX_POINTS), replace=False)
+    note = f"a random {MAX_POINTS:,} units" if known.size > MAX_POINTS else ""
+    return np.array([array.to_numpy().flat[chosen] for array in arrays]), note

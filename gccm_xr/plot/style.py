@@ -1,120 +1,82 @@
-"""One look in both backends. Options name their backend, so the user's current one never counts."""
+"""Layers drawn by hvPlot, and the panels that hold them, with one look in both backends."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import holoviews as hv
+import numpy as np
+import pandas as pd
+import xarray as xr
 from matplotlib.artist import setp
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from gccm_xr.plot.backends import register
-from gccm_xr.plot.text import literal
+from gccm_xr.plot.backends import hvplot_for_both, register
+from gccm_xr.plot.text import SKILL, literal
 
 register()
 
+Figure: TypeAlias = hv.Overlay | hv.Layout
 # From Okabe and Ito's palette for colour-blind readers.
 BLUE, ORANGE, GREY, PALE, INK = "#0072B2", "#D55E00", "#999999", "#F1F1F1", "#222222"
 WIDTH, HEIGHT = 340, 250  # of a panel's axes, in pixels
-PIXELS_PER_INCH = 100
-_POINTS = {"title": 10, "labels": 9, "ticks": 8, "legend": 8}
+MAX_PANELS = 24
 
 
-def styled(element: Any, bokeh: dict | None = None, mpl: dict | None = None, **both: Any) -> Any:
-    element = element.opts(backend="bokeh", **both | (bokeh or {}))
-    return element.opts(backend="matplotlib", **both | (mpl or {}))
+def draw(kind: str, data: Any, *, label: str = "", hover: Sequence[str] = (), **style: Any) -> Any:
+    """An hvPlot of `x` and `y`. Users' names belong in the values of `data`, never in its keys."""
+    data = pd.DataFrame(data) if isinstance(data, dict) else data
+    style |= {"hover": bool(hover), "hover_tooltips": list(hover), "frame_width": WIDTH}
+    style |= {"hover_cols": [name for name in hover if name != "value"], "symmetric": False}
+    with hvplot_for_both() as hvplot:
+        return hvplot(data)("x", "y", kind, label=literal(label), legend=bool(label), **style)
 
 
-def line(
-    x: Any, y: Any, color: str, *, label: str = "", dash: str = "solid", width: float = 2
-) -> hv.Curve:
-    return styled(
-        hv.Curve((x, y), label=literal(label)),
-        {"line_width": width, "line_dash": dash},
-        {"linewidth": 0.75 * width, "linestyle": dash},
-        color=color,
-    )
+def line(x: Any, y: Any, color: str, width: float = 1.6, **style: Any) -> hv.Curve:
+    return draw("line", {"x": x, "y": y}, color=color, line_width=width, **style)
 
 
-def band(x: Any, low: Any, high: Any, color: str, *, alpha: float, label: str = "") -> hv.Area:
-    return styled(
-        hv.Area((x, low, high), vdims=["y", "y2"], label=label),
-        {"line_alpha": 0, "fill_alpha": alpha},
-        {"facecolor": color, "linewidth": 0, "alpha": alpha},
-        color=color,
-        show_legend=bool(label),
-    )
+def band(x: Any, low: Any, high: Any, color: str, **style: Any) -> hv.Area:
+    style |= {"color": color, "fill_color": color, "line_width": 0}
+    return draw("area", {"x": x, "y": low, "y2": high}, y2="y2", stacked=False, **style)
 
 
-def dots(
-    x: Any,
-    y: Any,
-    color: str,
-    *,
-    size: float = 6,
-    square: bool = False,
-    alpha: float = 1,
-    label: str = "",
-    hover: dict[str, Any] | None = None,
-) -> hv.Scatter:
-    """Markers. The keys of `hover` are plain words; names of variables belong in its values."""
-    hover = hover or {}
-    tips = {"tools": ["hover"], "hover_tooltips": list(hover)} if hover else {}
-    return styled(
-        hv.Scatter({"x": x, "y": y, **hover}, "x", ["y", *hover], label=literal(label)),
-        {"size": size, "marker": "square" if square else "circle", "line_alpha": 0, **tips},
-        {"s": (0.75 * size) ** 2, "marker": "s" if square else "o", "linewidth": 0},
-        color=color,
-        alpha=alpha,
-    )
+def dots(x: Any, y: Any, color: str, size: float, tips: dict | None = None, **style: Any) -> Any:
+    """Markers `size` pixels wide. `tips` are further columns, which hovering shows."""
+    tips = tips or {}
+    style |= {"color": color, "size": size**2, "line_width": 0}
+    markers = draw("scatter", {"x": x, "y": y, **tips}, hover=list(tips), **style)
+    return markers.opts(s=(0.75 * size) ** 2, backend="matplotlib")  # hvPlot takes width for area
 
 
-def words(x: Any, y: Any, text: Any, color: str = INK, *, align: str = "center") -> hv.Labels:
-    return styled(
-        hv.Labels((x, y, text), ["x", "y"], "text"),
-        {"text_color": color, "text_font_size": "11px", "text_align": align},
-        {"color": color, "size": 8, "horizontalalignment": align},
-    )
+def words(x: Any, y: Any, text: Any, color: str = INK, align: str = "center") -> hv.Labels:
+    style: dict = {"text_color": color, "text_align": align, "text_font_size": "11px"}
+    labels = draw("labels", {"x": x, "y": y, "text": text}, text="text", **style)
+    return labels.opts(size=8, backend="matplotlib")
 
 
-def blank() -> hv.Curve:
-    """Stands in for colours that are all missing, about which HoloViews would warn."""
-    return line([], [], INK)
+def image(x: Any, y: Any, values: np.ndarray) -> hv.Image:
+    """`values` on (y, x), at evenly spaced centres."""
+    return draw("image", xr.DataArray(values, {"y": y, "x": x}, name="value"), hover=["value"])
 
 
-def colored(element: Any, label: str, clim: tuple[float, float], cmap: str) -> Any:
-    """An element with a colour bar."""
+def colored(layer: Any, label: str, clim: tuple[float, float], cmap: str) -> Any:
+    """A layer whose `value` is shown by colour, with a colour bar."""
+    if np.isnan(layer.range("value")).all():
+        return line([], [], INK)  # HoloViews would warn about colours that are all missing
 
     def colorbar(plot: Any, _: Any) -> None:
         # HoloViews' own lands on top of axes that are not square.
         axes = plot.handles["axis"]
-        scale = ScalarMappable(Normalize(*clim), cmap)
-        bar = axes.figure.colorbar(scale, cax=axes.inset_axes([1.04, 0, 0.04, 1]))
-        bar.set_label(label, size=_POINTS["labels"])
-        bar.ax.tick_params(labelsize=_POINTS["ticks"])
+        bar = axes.figure.colorbar(plot.handles["artist"], cax=axes.inset_axes([1.04, 0, 0.04, 1]))
+        bar.set_label(label, size=9)
+        bar.ax.tick_params(labelsize=8)
 
-    bokeh = {
-        "colorbar": True,
-        "clabel": literal(label),
-        "colorbar_opts": {"title_text_font_style": "normal", "width": 12},
-        "tools": ["hover"],
-        "hover_tooltips": ["value"],
-    }
-    clear = {"NaN": (0, 0, 0, 0)}
-    return styled(
-        element, bokeh, {"hooks": [colorbar]}, clim=clim, cmap=cmap, clipping_colors=clear
-    )
-
-
-def colored_dots(x: Any, y: Any, values: Any, size: float) -> hv.Points:
-    return styled(
-        hv.Points((x, y, values), vdims="value"),
-        {"size": size, "line_alpha": 0},
-        {"s": (0.75 * size) ** 2, "linewidth": 0},
-        color="value",
-    )
+    scale = {"clim": clim, "cmap": cmap, "clipping_colors": {"NaN": (0, 0, 0, 0)}}
+    bar = {"title": literal(label), "title_text_font_style": "normal", "width": 12}
+    layer.opts(colorbar=True, colorbar_opts=bar, backend="bokeh", **scale)
+    return layer.opts(colorbar=False, hooks=[colorbar], backend="matplotlib", **scale)
 
 
 def _finish_matplotlib(plot: Any, _: Any) -> None:
@@ -137,49 +99,79 @@ def _finish_matplotlib(plot: Any, _: Any) -> None:
 def _finish_bokeh(plot: Any, _: Any) -> None:
     plot.state.sizing_mode = None  # HoloViews says "fixed" but gives no width, which Bokeh logs
     plot.state.toolbar.autohide = True
+    plot.state.axis.axis_label_text_font_style = "normal"
+
+
+_BOKEH_PANEL = {
+    "fontsize": {"title": "13px", "labels": "12px", "ticks": "11px", "legend": "11px"},
+    "legend_opts": {"border_line_alpha": 0, "background_fill_alpha": 0, "spacing": 0}
+    | {"padding": 2, "margin": 6, "glyph_height": 16, "label_height": 16},
+    "active_tools": [],
+    "hooks": [_finish_bokeh],
+    "shared_axes": False,
+}
+_MATPLOTLIB_PANEL = {
+    "fontsize": {"title": 10, "labels": 9, "ticks": 8, "legend": 8},
+    "hooks": [_finish_matplotlib],
+}
 
 
 def panel(
-    layers: Sequence[Any],
-    title: str,
-    xlabel: str,
-    ylabel: str,
-    *,
-    size: tuple[float, float] = (WIDTH, HEIGHT),
-    legend: bool = False,
-    **axes: Any,
+    layers: list, title: list[str], labels: Sequence[str], size: Any = (WIDTH, HEIGHT), **axes: Any
 ) -> hv.Overlay:
-    """Layers on labelled axes. A legend goes in the top left, so leave room there."""
+    """Layers under the lines of a title. A legend goes in the top left, so leave room there."""
     for name in {"xticks", "yticks"} & set(axes):
         axes[name] = [(float(at), literal(label)) for at, label in axes[name]]
-    width, height = size
-    bokeh = {
-        "frame_width": round(width),
-        "frame_height": round(height),
-        "fontsize": {"title": "13px", "labels": "12px", "ticks": "11px", "legend": "11px"},
-        "legend_opts": {"border_line_alpha": 0, "background_fill_alpha": 0, "spacing": 0}
-        | {"padding": 2, "margin": 6, "glyph_height": 16, "label_height": 16},
-        "backend_opts": {f"{a}axis.axis_label_text_font_style": "normal" for a in "xy"},
-        "active_tools": [],
-        "hooks": [_finish_bokeh],
-        "shared_axes": False,
-    }
-    mpl = {
-        "aspect": width / height,
-        # The axes get 77% of a figure.
-        "fig_inches": tuple(pixels / PIXELS_PER_INCH / 0.77 for pixels in size),
-        "fontsize": _POINTS,
-        "hooks": [_finish_matplotlib],
-    }
-    return styled(
-        hv.Overlay(list(layers)),
-        bokeh,
-        mpl,
-        title=literal(title).replace("{", "{{").replace("}", "}}"),  # it is a format string
-        xlabel=literal(xlabel),
-        ylabel=literal(ylabel),
-        show_legend=legend,
-        legend_position="top_left",
-        show_frame=False,
-        **axes,
-    )
+    heading = literal("\n".join(filter(None, title)))
+    axes["title"] = heading.replace("{", "{{").replace("}", "}}")  # it is a format string
+    axes["xlabel"], axes["ylabel"] = map(literal, labels)
+    axes["show_legend"] = any(layer.label for layer in layers)
+    axes |= {"legend_position": "top_left", "show_frame": False}
+    width, height = map(round, size)
+    inches = width / 77, height / 77  # 100 pixels an inch, of which the axes get 77%
+    figure = hv.Overlay(layers)
+    figure.opts(frame_width=width, frame_height=height, backend="bokeh", **_BOKEH_PANEL, **axes)
+    axes |= {"aspect": width / height, "fig_inches": inches}
+    return figure.opts(backend="matplotlib", **_MATPLOTLIB_PANEL, **axes)
+
+
+def layout(draw_panel: Callable[..., hv.Overlay], arguments: Sequence[tuple]) -> Figure:
+    """A panel for each tuple of arguments, up to a limit that the title then states."""
+    panels = [draw_panel(*some) for some in arguments[:MAX_PANELS]]
+    if len(panels) == 1:
+        return panels[0]
+    columns = 2 if len(panels) in (2, 4) else 3
+    options = panels[0].opts.get(backend="matplotlib").kwargs
+    width, height = options["fig_inches"]
+    letters = max((len(label) for _, label in options.get("yticks", ())), default=0)
+    width = max(width, 3.7) + 0.07 * letters + 0.1  # room for the title and the tick labels
+    inches = columns * width, math.ceil(len(panels) / columns) * (height + 0.7)
+    note = f"The first {MAX_PANELS} of {len(arguments)} panels; choose others with .sel"
+    both = {"title": note if len(arguments) > MAX_PANELS else "", "shared_axes": False}
+    # Synchronised legends chain the panels, until Bokeh overflows its stack.
+    figure = hv.Layout(panels).cols(columns).opts(sync_legends=False, backend="bokeh", **both)
+    both |= {"sublabel_format": "", "hspace": 0, "vspace": 0, "fig_inches": inches}
+    return figure.opts(backend="matplotlib", **both)
+
+
+def heatmap(
+    rho: pd.DataFrame, title: list[str], clim: Any, outlined: Any, starred: Any = False
+) -> hv.Overlay:
+    """A table of rho as coloured cells, which hold their numbers if there is room."""
+    (height, width), values = rho.shape, rho.to_numpy()
+    pixels = np.array([46 * width, 34 * height])
+    layers = [colored(image(range(width), -np.arange(height), values), SKILL, clim, "viridis")]
+    numbers = np.char.mod("%.2f", values.round(2) + 0) if pixels.max() <= 900 else ""
+    labels = np.char.add(numbers, np.where(np.broadcast_to(starred, rho.shape), "*", ""))
+    for color, cells in (INK, values > np.mean(clim)), ("white", values <= np.mean(clim)):
+        row, column = np.nonzero(cells & (labels != ""))
+        if row.size:
+            layers.append(words(column, -row, labels[row, column], color))
+    row, column = np.nonzero(np.asarray(outlined))
+    x, y = 0.46 * np.array([[-1, 1, 1, -1, -1, np.nan], [-1, -1, 1, 1, -1, np.nan]])
+    layers.append(line(np.add.outer(column, x).ravel(), np.add.outer(-row, y).ravel(), ORANGE))
+    axes: dict = {"xlim": (-0.5, width - 0.5), "ylim": (0.5 - height, 0.5)}
+    axes["xticks"] = enumerate(rho.columns)
+    axes["yticks"] = zip(-np.arange(height), rho.index, strict=True)
+    axes["xrotation"] = 40 if max(map(len, rho.columns)) > 6 else 0
+    return panel(layers, title, (rho.columns.name, rho.index.name), pixels.clip(180, 900), **axes)

@@ -3,6 +3,8 @@
 import holoviews as hv
 from matplotlib.text import Text
 
+AWKWARD = ["_é $x^$ a->b", r"=<script>{0}@c $$y$$ \(z\)"]
+
 
 def panels(figure):
     return hv.renderer("matplotlib").get_plot(figure).state.axes

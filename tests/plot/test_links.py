@@ -4,16 +4,15 @@ import pytest
 import xarray as xr
 from bokeh.models import HoverTool, Plot
 
-from gccm_xr.plot import panels as panel_limits
-from tests import results
-from tests.plot.drawing import legend, panels, plain, words
+from tests.plot.drawing import AWKWARD, legend, panels, plain, words
 
 
-def test_curves_show_each_pair_with_its_verdict():
-    result = results.two_pairs()
+def test_curves_show_each_pair_with_its_verdict(two_pairs):
+    result = two_pairs
     first, second = panels(result.gccm.plot())
-    assert first.get_title() == "rain and crop\nlinked, q = 0.0004"
-    assert second.get_title() == "other and crop\nno link detected, q = 0.6"
+    low, _, high, _ = result.q_value.values
+    assert first.get_title() == f"rain and crop\nlinked, q = {low:.2g}"
+    assert second.get_title() == f"other and crop\nno link detected, q = {high:.2g}"
     assert legend(first) == ["rain → crop (leads)", "crop → rain", "unrelated maps, 95%"]
     curves = [line.get_xydata() for line in first.lines if len(line.get_xdata()) == 3]
     np.testing.assert_allclose([xy[:, 1] for xy in curves], result.rho[:2])
@@ -22,8 +21,8 @@ def test_curves_show_each_pair_with_its_verdict():
     assert ticks["100"] == pytest.approx((ticks["10"] + ticks["1,000"]) / 2)
 
 
-def test_the_link_test_stays_clear_of_the_curves():
-    link = results.two_pairs().sel(link="rain->crop")
+def test_the_link_test_stays_clear_of_the_curves(two_pairs):
+    link = two_pairs.sel(link="rain->crop")
     figure = link.gccm.plot()
     curve, test = figure.traverse(specs=[lambda element: type(element) is hv.Scatter])
     spread, _, null = figure.traverse(specs=[hv.Area])
@@ -33,38 +32,36 @@ def test_the_link_test_stays_clear_of_the_curves():
     np.testing.assert_allclose(spread["y2"], link.rho + link.rho_std)
 
 
-def test_windows_slices_and_missing_years():
-    full, empty = panels(results.years().gccm.plot())
+def test_windows_slices_and_missing_years(years):
+    full, empty = panels(years.gccm.plot())
     assert empty.get_title() == "rain and crop\nyear = 2002\nnot tested"
     assert full.get_xlabel() == "library window side (cells)"
     assert legend(full) == ["rain → crop"]
     assert not any("link test" in word for word in words(full))
 
 
-def test_one_size_and_partial_rho():
-    result = results.two_pairs()
-    one = result.assign(rho_partial=result.rho / 2).sel(link="crop->rain", lib_size=100)
+def test_one_size_and_partial_rho(partial):
+    one = partial.sel(link="crop->rain", lib_size=100)
     (axes,) = panels(one.gccm.plot())
-    assert legend(axes)[:2] == ["crop → rain", "crop → rain, partial"]
+    assert legend(axes)[:2] == ["crop → rain (leads)", "crop → rain, partial"]
     assert plain(axes.get_xticklabels())[0] == "100"
     assert [one.rho_partial.item()] in [list(line.get_ydata()) for line in axes.lines]
 
 
-def test_panels_beyond_the_limit_are_announced(monkeypatch):
-    monkeypatch.setattr(panel_limits, "MAX_PANELS", 2)
-    drawn = panels(xr.concat([results.awkward()] * 3, "run").gccm.plot("asymmetry"))
-    assert len(drawn) == 2
-    assert "first 2 of 3 panels" in drawn[0].figure.get_suptitle()
+def test_panels_beyond_the_limit_are_announced(awkward):
+    drawn = panels(xr.concat([awkward] * 25, "run").gccm.plot("asymmetry"))
+    assert len(drawn) == 24
+    assert "first 24 of 25 panels" in drawn[0].figure.get_suptitle()
 
 
 @pytest.mark.slow
-def test_the_most_panels_still_save_as_html(tmp_path):
-    xr.concat([results.two_pairs()] * 20, "run").gccm.plot(path=tmp_path / "many.html")
+def test_the_most_panels_still_save_as_html(two_pairs, tmp_path):
+    xr.concat([two_pairs] * 20, "run").gccm.plot(path=tmp_path / "many.html")
     assert "first 24 of 40 panels" in (tmp_path / "many.html").read_text()
 
 
-def test_asymmetry_has_a_row_for_each_pair():
-    result = results.two_pairs()
+def test_asymmetry_has_a_row_for_each_pair(two_pairs):
+    result = two_pairs
     (axes,) = panels(result.gccm.plot("asymmetry"))
     rows = dict(zip(axes.get_yticks(), plain(axes.get_yticklabels()), strict=True))
     assert legend(axes) == ["linked", "no link detected"]
@@ -74,8 +71,8 @@ def test_asymmetry_has_a_row_for_each_pair():
         assert list(line.get_xdata()[:2]) == [link.rho_asymmetry_low, link.rho_asymmetry_high]
 
 
-def test_matrix_runs_from_row_to_column():
-    result = results.two_pairs()
+def test_matrix_runs_from_row_to_column(two_pairs):
+    result = two_pairs
     figure = result.gccm.plot("matrix")
     (axes,) = panels(figure)
     rows = dict(zip(plain(axes.get_yticklabels()), axes.get_yticks(), strict=True))
@@ -89,13 +86,13 @@ def test_matrix_runs_from_row_to_column():
 
 
 @pytest.mark.parametrize("kind", ["curves", "asymmetry", "matrix"])
-def test_names_stay_text(kind, tmp_path):
-    figure = results.awkward().gccm.plot(kind, path=tmp_path / "names.html")
+def test_names_stay_text(awkward, kind, tmp_path):
+    figure = awkward.gccm.plot(kind, path=tmp_path / "names.html")
     assert "<script>{" not in (tmp_path / "names.html").read_text()
     (axes,) = panels(figure)
     axes.figure.canvas.draw()  # as mathtext, "$x^$" would raise
     shown = legend(axes) if kind == "curves" else plain(axes.get_yticklabels())
-    assert all(any(name in word for word in shown) for name in results.AWKWARD)
+    assert all(any(name in word for word in shown) for name in AWKWARD)
 
     plot = hv.render(figure, "bokeh").select_one(Plot)
     labels = [plot.title.text, *plot.yaxis[0].major_label_overrides.values()]
@@ -106,14 +103,14 @@ def test_names_stay_text(kind, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("call", "message"),
+    ("links", "options", "message"),
     [
-        (lambda: results.years().gccm.plot("asymmetry"), "bidirectional=True"),
-        (lambda: results.years().gccm.plot("map"), "curves.*asymmetry.*matrix"),
-        (lambda: results.years().isel(link=[]).gccm.plot(), "holds no link"),
-        (lambda: results.awkward().gccm.plot(path="figure.doc"), r"\.png, \.svg"),
+        ([0], {"kind": "asymmetry"}, "bidirectional=True"),
+        ([0], {"kind": "map"}, "curves.*asymmetry.*matrix"),
+        ([], {}, "holds no link"),
+        ([0], {"path": "figure.doc"}, r"\.png, \.svg"),
     ],
 )
-def test_refusals_name_the_fix(call, message):
+def test_refusals_name_the_fix(years, links, options, message):
     with pytest.raises(ValueError, match=message):
-        call()
+        years.isel(link=links).gccm.plot(**options)

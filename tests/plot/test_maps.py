@@ -1,25 +1,11 @@
 import numpy as np
 import pytest
 import shapely
-import xarray as xr
 
-from gccm_xr.plot.maps import MAX_PIXELS
-from gccm_xr.plot.panels import MAX_POINTS
-from tests import results
+from tests import maps
 from tests.plot.drawing import panels, words
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def prediction(residual):
-    zero = xr.zeros_like(residual)
-    maps = {"residual": residual, "observed": residual, "predicted": zero, "trend": zero}
-    return xr.Dataset({**maps, "rho": 0.5}, attrs={"cause": "rain", "effect": "crop"})
-
-
-@pytest.fixture(scope="module")
-def predicted():
-    return results.maps().gccm.predict("rain", "crop")
 
 
 def test_scatter_holds_every_unit(predicted):
@@ -38,8 +24,8 @@ def test_a_raster_is_drawn_north_up_however_it_is_stored(predicted):
         assert axes.get_xlim() == axes.get_ylim() == (-0.5, 39.5)
 
 
-def test_a_slice_without_values_gets_an_empty_panel(predicted):
-    result = xr.concat([predicted, predicted * np.nan], "year")
+def test_a_slice_without_values_gets_an_empty_panel(two_years):
+    result = two_years.gccm.predict("rain", "crop")
     assert [len(axes.images) for axes in panels(result.gccm.plot("map"))] == [1, 0]
     assert [len(axes.collections[0].get_offsets()) for axes in panels(result.gccm.plot())] == [
         1600,
@@ -47,42 +33,60 @@ def test_a_slice_without_values_gets_an_empty_panel(predicted):
     ]
 
 
+def test_a_single_row_of_a_raster_is_drawn(predicted):
+    row = predicted.isel(y=[3])
+    (axes,) = panels(row.gccm.plot("map"))
+    np.testing.assert_array_equal(axes.images[0].get_array()[:1], row.residual)
+    assert axes.get_ylim() == (row.y - 0.5, row.y + 0.5)
+
+
 def test_large_rasters_are_reduced():
-    values = np.random.default_rng(0).normal(size=(1100, 1501))
-    result = prediction(xr.DataArray(values, dims=("y", "x")))
-    assert max(result.gccm.plot("map").get(0).data.shape) <= MAX_PIXELS
+    result = maps.raster((13, 1501), missing=0).gccm.predict("a", "b", exclusion=0)
+    (axes,) = panels(result.gccm.plot("map"))
+    assert axes.images[0].get_array().shape == (4, 376)
+    assert "means of 4 x 4 cells" in axes.get_title()
     (axes,) = panels(result.gccm.plot("scatter"))
-    assert len(axes.collections[0].get_offsets()) == MAX_POINTS
+    assert len(axes.collections[0].get_offsets()) == 5000
     assert "random 5,000" in axes.get_title()
 
 
 def test_polygons_keep_their_parts_and_holes():
-    ring = shapely.box(0, 0, 3, 3) - shapely.box(1, 1, 2, 2)
-    islands = shapely.box(4, 0, 5, 1) | shapely.box(4, 2, 5, 3)
-    residual = xr.DataArray([1.0, -2.0], {"geometry": ("unit", np.array([ring, islands]))}, "unit")
-    (axes,) = panels(prediction(residual).gccm.plot("map"))
-    (shapes,) = axes.collections
-    assert list(shapes.get_array()) == [1, -2, -2]
-    assert [len(path.to_polygons()) for path in shapes.get_paths()] == [2, 1, 1]
+    shapes = np.array([shapely.box(x, y, x + 1, y + 1) for x in range(8) for y in range(8)])
+    shapes[0] -= shapely.box(0.3, 0.3, 0.6, 0.6)
+    shapes[1] |= shapely.box(-2, 0, -1, 1)
+    ds = maps.table(64).drop_vars(["x", "y"]).assign_coords(geometry=("unit", shapes))
+    result = ds.gccm.predict("a", "b")
+    (axes,) = panels(result.gccm.plot("map"))
+    (drawn,) = axes.collections
+    np.testing.assert_array_equal(drawn.get_array(), result.residual[[0, 1, *range(1, 64)]])
+    assert [len(path.to_polygons()) for path in drawn.get_paths()] == [2] + [1] * 64
 
 
-def test_points_are_drawn_one_by_one_or_else_binned():
-    lon, lat = np.random.default_rng(0).uniform([[0], [40]], [[30], [50]], (2, MAX_POINTS + 1))
-    result = prediction(xr.DataArray(lat, {"lon": ("unit", lon), "lat": ("unit", lat)}, "unit"))
-    (axes,) = panels(result.isel(unit=slice(9)).gccm.plot("map"))
+@pytest.fixture(scope="module")
+def points():
+    ds = maps.table(5001).rename(x="lon", y="lat")
+    return ds.assign_coords(lon=30 * ds.lon, lat=40 + 10 * ds.lat).gccm.predict("a", "b")
+
+
+def test_points_are_drawn_one_by_one_or_else_binned(points):
+    (axes,) = panels(points.isel(unit=slice(9)).gccm.plot("map"))
     assert axes.get_xlabel() == "longitude"
-    np.testing.assert_allclose(axes.collections[0].get_offsets(), np.c_[lon, lat][:9])
-    image = result.gccm.plot("map").get(0).dframe().dropna()
-    np.testing.assert_allclose(image.value, image.y, atol=0.1)
+    np.testing.assert_allclose(axes.collections[0].get_offsets(), np.c_[points.lon, points.lat][:9])
+
+    image = points.gccm.plot("map").get(0).data.value
+    assert image.shape == (150, 150)
+    nearest = image.sel(x=points.lon, y=points.lat, method="nearest")
+    means = points.residual.to_series().groupby([nearest.x.values, nearest.y.values])
+    np.testing.assert_allclose(nearest, means.transform("mean"))
 
 
-def test_a_table_without_locations_has_no_map():
+def test_a_table_without_locations_has_no_map(points):
     with pytest.raises(ValueError, match='kind="scatter"'):
-        prediction(xr.DataArray([1.0, 2.0], dims="unit")).gccm.plot("map")
+        points.drop_vars(["lon", "lat"]).gccm.plot("map")
 
 
-def test_states_of_two_rings_are_the_embedding():
-    ds = results.maps().chunk(x=20)
+def test_states_of_two_rings_are_the_embedding(fields):
+    ds = fields.chunk(x=20)
     (axes,) = panels(ds.gccm.plot_states("crop", color="rain", E=2))
     (cloud,) = axes.collections
     drawn = np.c_[cloud.get_offsets(), cloud.get_array()]
@@ -90,8 +94,8 @@ def test_states_of_two_rings_are_the_embedding():
     np.testing.assert_allclose(drawn[drawn[:, 0].argsort()], expected[expected[:, 0].argsort()])
 
 
-def test_states_of_more_rings_fill_a_labelled_box():
-    ds = xr.concat([results.maps(), results.maps() * np.nan], "year")
+def test_states_of_more_rings_fill_a_labelled_box(two_years):
+    ds = two_years
     full, empty = panels(ds.gccm.plot_states("crop", E=4, tau=2, stack=True, detrend=False))
     assert {"ring 0", "ring 2", "ring 4", f"{ds.crop.max().item():.3g}"} <= set(words(full))
     assert [len(axes.collections[0].get_offsets()) for axes in (full, empty)] == [1600, 0]

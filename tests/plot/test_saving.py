@@ -6,18 +6,16 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
-from tests import results
-
 
 @pytest.mark.parametrize(("suffix", "mark"), [("svg", b"<svg"), ("PDF", b"%PDF")])
-def test_vector_files(suffix, mark, tmp_path):
-    results.awkward().gccm.plot(path=tmp_path / f"a.b.{suffix}")
+def test_vector_files(awkward, suffix, mark, tmp_path):
+    awkward.gccm.plot(path=tmp_path / f"a.b.{suffix}")
     assert mark in (tmp_path / f"a.b.{suffix}").read_bytes()[:300]
     assert not plt.get_fignums()
 
 
-def test_holoviews_saves_the_same_colours(tmp_path):
-    figure = results.awkward().gccm.plot(path=tmp_path / "ours.png")
+def test_holoviews_saves_the_same_colours(awkward, tmp_path):
+    figure = awkward.gccm.plot(path=tmp_path / "ours.png")
     hv.save(figure, tmp_path / "theirs.png", backend="matplotlib")
     for name in "ours.png", "theirs.png":
         pixels = (255 * plt.imread(tmp_path / name)[..., :3]).round()
@@ -25,16 +23,17 @@ def test_holoviews_saves_the_same_colours(tmp_path):
             assert np.all(pixels == color, axis=-1).sum() > 20
 
 
-def test_a_new_process_keeps_its_backends(tmp_path):
+def test_a_new_process_keeps_its_backends(false_neighbors, tmp_path):
     code = """
-import holoviews as hv, matplotlib as mpl, xarray as xr, gccm_xr
+import holoviews as hv, hvplot, matplotlib as mpl, xarray as xr, gccm_xr
 mpl.use("svg")
-state = lambda: (hv.Store.current_backend, dict(mpl.rcParams))
-result = xr.Dataset({"false_share": ("E", [0.9, 0.3])}, {"E": [1, 2]})
+state = lambda: (hv.Store.current_backend, hvplot.extension.compatibility, dict(mpl.rcParams))
+result = xr.load_dataset("result.nc")
 for backend in "matplotlib", "bokeh":
     hv.Store.current_backend = backend
     before = state()
     result.gccm.plot(path="a.png"), result.gccm.plot(path="a.html")
     assert state() == before
 """
+    false_neighbors.to_netcdf(tmp_path / "result.nc")
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

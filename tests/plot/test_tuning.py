@@ -1,11 +1,11 @@
 import numpy as np
 
-from tests import maps, results
+from tests import maps
 from tests.plot.drawing import panels, plain
 
 
-def test_surface_writes_each_rho_in_its_cell_and_outlines_the_best():
-    result = results.tuned()
+def test_surface_writes_each_rho_in_its_cell_and_outlines_the_best(tuned):
+    result = tuned
     (axes,) = panels(result.gccm.plot())
     E = dict(zip(axes.get_xticks(), map(int, plain(axes.get_xticklabels())), strict=True))
     k = dict(zip(axes.get_yticks(), map(int, plain(axes.get_yticklabels())), strict=True))
@@ -17,17 +17,17 @@ def test_surface_writes_each_rho_in_its_cell_and_outlines_the_best():
     assert (E[x], k[y]) == (result.best_E, result.best_k)
 
 
-def test_one_varying_axis_gives_a_line():
-    result = results.tuned_theta().sel(E=2, k=6)
+def test_one_varying_axis_gives_a_line(tuned_theta):
+    result = tuned_theta.sel(E=2, k=6)
     (axes,) = panels(result.gccm.plot())
     assert axes.get_xlabel().startswith("theta")
     assert plain(axes.get_xticklabels()) == ["0", "0.5"]
     np.testing.assert_array_equal(axes.lines[0].get_ydata(), result.rho.squeeze())
 
 
-def test_false_neighbours():
-    (axes,) = panels(results.false_neighbors().gccm.plot())
-    assert list(axes.lines[0].get_ydata()) == [0.9, 0.3, 0.1]
+def test_false_neighbours(false_neighbors):
+    (axes,) = panels(false_neighbors.gccm.plot())
+    assert list(axes.lines[0].get_ydata()) == list(false_neighbors.false_share)
 
 
 def test_the_usual_thetas_are_legible():
