@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Hashable, Iterable
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -71,8 +70,8 @@ def _holds_numbers(cells: list[str]) -> bool:
     """Mostly numbers, and not codes such as 01001, whose leading zeros matter."""
     if all(map(str.isdigit, cells)) and any(cell[0] == "0" and cell[1:] for cell in cells):
         return False
-    half = (len(cells) + 1) // 2
-    return len(list(islice(filter(NUMBER_LIKE.fullmatch, cells), half))) == half
+    sample = cells[:: 1 + len(cells) // 1000]
+    return 2 * sum(NUMBER_LIKE.fullmatch(cell) is not None for cell in sample) >= len(sample)
 
 
 def _grouping(decimal: str, thousands: str | None) -> str:

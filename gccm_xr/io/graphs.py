@@ -11,7 +11,7 @@ import xarray as xr
 from scipy import sparse
 
 from gccm_xr.io.joins import id_keys
-from gccm_xr.space.geometry import Layout, check_row_order, examples, graph_from_edges
+from gccm_xr.space.geometry import Layout, check_row_order, examples, graph_from_matrix
 
 
 def read_graph(
@@ -26,7 +26,7 @@ def read_graph(
     if sparse.issparse(graph):
         if graph.shape != (n, n):
             raise ValueError(f"graph has shape {graph.shape}, but the table has {n} rows")
-        return graph_from_edges(*graph.nonzero(), n=n)
+        return graph_from_matrix(graph)
     if isinstance(graph, str | os.PathLike):
         try:
             graph_ids, matrix, column = _read_gal(Path(graph))
@@ -34,6 +34,8 @@ def read_graph(
             raise ValueError(f"graph file {str(graph)!r} is not valid GAL: {error}") from error
     elif hasattr(graph, "sparse") and hasattr(graph, "cardinalities"):  # libpysal imports slowly
         graph_ids = graph.id_order if hasattr(graph, "id_order") else graph.unique_ids.tolist()
+        if hasattr(graph, "adjacency") and not graph.adjacency.index.isin(graph_ids, 1).all():
+            raise ValueError("graph lists neighbours that are not its units; use a single table")
         matrix = sparse.csr_array(graph.sparse)
     else:
         raise TypeError(
@@ -46,7 +48,7 @@ def read_graph(
         labels = table[column if column in table else names[column.lower()]]
         ids, column = pd.Index(labels.to_numpy().astype(str)), None
     positions = _match_ids(ids, graph_ids)
-    matched = graph_from_edges(*matrix[positions][:, positions].nonzero(), n=n)
+    matched = graph_from_matrix(matrix[positions][:, positions])
     if column and pd.RangeIndex(n).isin(ids).all():
         check_row_order(matched, layout, column)
     return matched
@@ -72,7 +74,7 @@ def _read_gal(path: Path) -> tuple[list[str], sparse.csr_array, str | None]:
         raise ValueError(f"the neighbours {examples(listed[neighbors < 0])} have no entry")
     units = np.repeat(np.arange(n), [len(others) for others in lists.values()])
     column = fields[-1].strip('"') if fields[2:] else None
-    return list(lists), graph_from_edges(units, neighbors, n), column
+    return list(lists), sparse.csr_array((np.ones(len(units)), (units, neighbors)), (n, n)), column
 
 
 def _counts_from(start: int, keys: pd.Index) -> bool:

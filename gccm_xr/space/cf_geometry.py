@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
+import numpy as np
 import xarray as xr
 
 _NEEDED = ("node_coordinates", "node_count", "part_node_count", "interior_ring")
@@ -24,8 +25,8 @@ def with_decoded_geometry(ds: xr.Dataset, names: Sequence[Hashable]) -> xr.Datas
         if container in containers and ds[container].attrs["geometry_type"] == "point":
             return ds  # their longitudes and latitudes are the points themselves
         raise ValueError(
-            f"the shapes in {container!r} are incomplete, as after a selection; analyse the whole "
-            "file. In Python, call ds.xvec.decode_cf() on xarray's Dataset before selecting"
+            f"the shapes in {container!r} are incomplete, as after selecting or sorting; analyse "
+            "the whole file. In Python, call ds.xvec.decode_cf() on xarray's Dataset first"
         ) from error
     import xvec
 
@@ -43,6 +44,7 @@ def _attributes(array: xr.DataArray) -> dict:
 
 
 def _decoded(ds: xr.Dataset, container: Hashable) -> tuple[xr.Variable, object]:
+    import shapely
     from cf_xarray.geometry import cf_to_shapely
     from pyproj import CRS
 
@@ -57,9 +59,16 @@ def _decoded(ds: xr.Dataset, container: Hashable) -> tuple[xr.Variable, object]:
 
     rows = links.get("node_count") or attrs.get("coordinates", parts[0]).split()[0]
     (dim,) = ds[rows].dims
+    if shapes.size != ds.sizes[dim]:
+        raise ValueError("the shapes are not those of these rows")
+    # Sorting moves a row's own point, but not its nodes.
+    bounds, slack = shapely.bounds(shapes.to_numpy()), 1e-6 * np.abs(x.to_numpy()).max()
+    for axis, nodes in enumerate(parts[:2]):
+        for point in (v.values for v in ds.variables.values() if v.attrs.get("nodes") == nodes):
+            if ((point < bounds[:, axis] - slack) | (point > bounds[:, axis + 2] + slack)).any():
+                raise ValueError("the shapes are not in the order of these rows")
+
     mapping = attrs.get("grid_mapping")
     in_degrees = x.attrs.get("units") == "degrees_east"
     crs = CRS.from_cf(ds[mapping].attrs) if mapping in ds else 4326 if in_degrees else None
-    if shapes.size != ds.sizes[dim]:
-        raise ValueError("the shapes are not those of these rows")
     return xr.Variable(dim, shapes.to_numpy()), crs

@@ -19,7 +19,7 @@ _ROUNDING = 1e-12
 # a vertex 0.7 m between units of 1 km. A small polygon's own side sets a limit too.
 _HAIRLINE, _HAIRLINE_OF_OWN_SIDE = 8e-4, 1e-2
 # Shares of neighbours that change when x and y are read as degrees. Columbus, which is planar, has
-# 2%; seven station networks in degrees have 2 to 10%; random points have 14% at 50°, 22% at 60°.
+# 2%; eight tables in degrees have 2 to 10%; random points have 14% at 50°, 22% at 60°.
 _WARN_IF_CHANGED, _REFUSE_IF_CHANGED = 0.03, 0.12
 PLANAR_CRS = 'LOCAL_CS["planar",UNIT["unknown",1]]'
 
@@ -129,8 +129,8 @@ def check_row_order(graph: sparse.csr_array, layout: Layout | None, column: str)
     if layout is None:
         warnings.warn(f"{problem}, so rows are matched in their order; {fix}", stacklevel=2)
         return
-    # With the county map's own graph 99% of units have a neighbour among their 8 nearest; with
-    # its rows sorted by any variable, at most 40% do.
+    # Of China's 2,806 counties, nearly all touch one of their 8 nearest; with the rows sorted by
+    # any column, at most 33% seem to.
     near = _nearest_points(layout.xy).multiply(graph).sum(axis=1) > 0
     if near.sum() < 0.8 * (graph.sum(axis=1) > 0).sum():
         raise ValueError(f"{problem}, and in the order of the rows it joins distant units; {fix}")
@@ -143,6 +143,12 @@ def graph_from_edges(units: np.ndarray, neighbors: np.ndarray, n: int) -> sparse
     graph = sparse.csr_array(edges, shape=(n, n))
     graph.sum_duplicates()
     return graph
+
+
+def graph_from_matrix(weights: sparse.sparray) -> sparse.csr_array:
+    """Build the same from a square matrix, in which any weight but zero makes a neighbour."""
+    units, neighbors = weights.nonzero()
+    return graph_from_edges(units, neighbors, weights.shape[0])
 
 
 def examples(values: Iterable[object]) -> str:

@@ -1,7 +1,9 @@
 """Tables as people keep them give the clean table's result, or advice that leads to it."""
 
 import re
+import shlex
 import warnings
+from pathlib import Path
 
 import geopandas
 import numpy as np
@@ -163,7 +165,8 @@ def test_shapes_saved_by_xvec(suffix, dim, crs):
     for ds in open_dataset(path), xr.open_dataset(path):
         assert_allclose(rho(ds), rho(cube), atol=1e-9)
     if dim != "site":
-        for part in ds.isel({dim: slice(100)}), ds[["a", "b"]]:
+        swapped = ds.isel({dim: [0, 143, *range(2, 143), 1]})
+        for part in ds.isel({dim: slice(100)}), ds[["a", "b"]], swapped:
             with pytest.raises(ValueError, match=r"incomplete.*decode_cf"):
                 rho(part)
 
@@ -186,6 +189,25 @@ def test_x_and_y_are_planar_where_it_matters_little_or_is_evident():
         assert_allclose(rho(rows.assign(x=rows.x + 10, y=rows.y + 35)), rho(rows), atol=1e-6)
     with warnings.catch_warnings(action="error", category=UserWarning):
         assert_allclose(rho(rows.assign(x=rows.x * 80, y=rows.y * 80)), rho(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "option"),
+    [
+        (lambda text: text.replace("spare", "C\u00f4te").encode("cp1252"), "encoding"),
+        (lambda text: text.replace(",7\n", ",trace\n", 1).encode(), "na_values"),
+        (lambda text: text.replace(",7\n", ",7%\n").encode(), "text"),
+    ],
+)
+def test_advice_on_a_csv_file_works_in_both_interfaces(spoil, option, capsys):
+    Path("table.csv").write_bytes(spoil(sites().assign(spare=7).to_csv(index=False)))
+    with pytest.raises(ValueError, match=f"{option}=") as refusal:
+        open_dataset("table.csv")
+    value = re.search(f"{option}='(.*?)'", str(refusal.value))[1]
+    assert_allclose(rho(open_dataset("table.csv", **{option: value})), rho(sites()))
+    assert shell("table.csv") is None
+    word = re.search(rf"--{option.replace('_', '-')}=\S+", capsys.readouterr().err)[0]
+    assert_allclose(shell("table.csv", *shlex.split(word)), rho(sites()), atol=1e-5)
 
 
 @pytest.mark.parametrize("blank", [np.nan, -9999])

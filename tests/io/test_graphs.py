@@ -63,6 +63,7 @@ def test_shuffled_rows_are_matched_by_id(gal, form, graph_ids, table_ids):
 @pytest.mark.parametrize(
     "style", [{"header": "0 4 counties FIPS"}, {"newline": "\r\n"}, {"island_line": False}]
 )
+@pytest.mark.filterwarnings("ignore:graph is labelled by the column")
 def test_gal_dialects(gal, style):
     assert_rows(str(gal([1, 2, 3, 4], **style)), range(4), [0, 1, 2, 3])
 
@@ -123,6 +124,12 @@ def test_broken_files_are_refused(tmp_path, text, message):
     path.write_text(text)
     with pytest.raises(ValueError, match=f"broken.gal' is not valid GAL: .*{message}"):
         read_graph(path, pd.RangeIndex(2))
+
+
+def test_neighbors_from_another_table_are_refused():
+    edges = pd.MultiIndex.from_tuples([(1, 0), (1, 2), (2, 1)], names=["focal", "neighbor"])
+    with pytest.raises(ValueError, match="neighbours that are not its units"):
+        read_graph(Graph(pd.Series(1, edges, name="weight"), is_sorted=True), pd.Index([1, 2]))
 
 
 def test_wrong_shape_or_type_is_refused():
