@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Hashable, Mapping
-from pkgutil import resolve_name
 from typing import Any
 
 import xarray as xr
 
 from gccm_xr.analyses.embed import embed
 from gccm_xr.analyses.study import Study
-from gccm_xr.analyses.views import view_of
+from gccm_xr.analyses.summary import view_of
+from gccm_xr.plot import kinds
 from gccm_xr.plot.backends import save
+from gccm_xr.plot.panels import with_dims
 from gccm_xr.plot.states import state_space
 
 
@@ -22,11 +23,13 @@ def _saved(figure: Any, path: str | os.PathLike | None) -> Any:
 
 def plot(result: xr.Dataset, kind: str | None, path: str | os.PathLike | None) -> Any:
     view = view_of(result)
-    kinds = list(view.kinds)
-    if kind is not None and kind not in kinds:
-        raise ValueError(f"kind={kind!r} does not fit this result; use {kinds}")
-    draw = resolve_name(f"gccm_xr.plot.{view.kinds[kind or kinds[0]].function}")
-    return _saved(draw(result.compute(), **view.plot_options), path)
+    kind = next(iter(view.kinds)) if kind is None else kind
+    if kind not in view.kinds:
+        raise ValueError(f"kind={kind!r} does not fit this result; use {list(view.kinds)}")
+    if empty := [dim for dim, size in result.sizes.items() if not size]:
+        raise ValueError(f"this selection holds no {empty[0]}, so there is nothing to draw")
+    draw = getattr(kinds, f"draw_{kind}")
+    return _saved(draw(with_dims(result.compute(), *view.rows), **view.plot_options), path)
 
 
 def plot_states(

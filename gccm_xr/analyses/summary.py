@@ -1,24 +1,149 @@
-"""A result as a table."""
+"""How each analysis is shown: its table, figures and report. A new one adds an entry to `VIEWS`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gccm_xr.analyses.views import SCORES, TUNED, view_of
+from gccm_xr.plot.panels import direct_link, direction, mark_best, pairs, predicted_link, with_dims
 
-__all__ = ["SCORES", "TUNED", "summary"]
+SCORES = ["rho", "mae", "rmse"]
+TUNED = ("E", "tau", "k", "theta")
+
+
+class Kind(NamedTuple):
+    heading: str
+    caption: str
+    reported: Callable[[xr.Dataset], bool] = lambda result: True
+
+
+class View(NamedTuple):
+    title: str
+    mark: str  # a variable that tells the analysis where xarray has dropped the attributes
+    columns: Sequence[str]
+    kinds: Mapping[str, Kind]  # drawn by gccm_xr.plot.kinds; the first is the default
+    notes: Sequence[str]
+    rows: Sequence[str] = ()  # dimensions that label rows and panels, even after a selection
+    derive: Callable[[xr.Dataset], xr.Dataset] = lambda result: result  # adds computed columns
+    scored_only: bool = False  # whether the table leaves out rows without scores
+    report_columns: Sequence[str] = ()
+    plot_options: Mapping[str, bool] = {}
+
+
+def _with_test(result: xr.Dataset) -> xr.Dataset:
+    describe = np.vectorize(lambda *pair: direct_link(result, *pair), [object])
+    return result.assign(test=(result.cause.dims, describe(result.cause, result.effect)))
+
+
+def _with_link(result: xr.Dataset) -> xr.Dataset:
+    return result[SCORES].expand_dims(link=np.array(["->".join(predicted_link(result))], object))
+
+
+_ERRORS = "rho is the correlation of predictions and observations; mae and rmse are their errors."
+_LINK_NOTES = [
+    f"The link {direction('X', 'Y')} is scored by predicting X from the local pattern of "
+    "Y. rho_full is that skill with the whole library; pearson is the plain correlation.",
+    "verdict compares the pair with unrelated maps of the same smoothness, and is "
+    '"linked" when q_value, the p_value adjusted for the number of pairs, is at most 0.05. '
+    "Linked means dependent: a common driver also links two maps. "
+    '"no link detected" does not show that there is none.',
+    "converges is the published reading: rho rises with the library (rho_gain) and is "
+    "significant for independent units. Unrelated smooth maps often converge too.",
+    "leads marks a converging link whose rho clearly exceeds the reverse link's "
+    "(rho_asymmetry), unless no link was detected. It is weak evidence of direction: "
+    "unequal smoothness or noise can reverse it.",
+]
+_PARTIAL_NOTES = [
+    "Each verdict here is about a direct link given the controls, which the column test names: "
+    "the link test compares what the controls leave of both maps. A driver that is not among them "
+    "can still link a pair.",
+    "rho_partial (dashed; rho_partial_full for the whole library) is the skill that remains given "
+    "the predictions through the controls. It often stays above 0 for an indirect link, so it "
+    "decides nothing. rho_full, rho_gain, converges, rho_asymmetry and pearson are not adjusted "
+    "for the controls.",
+]
+_CURVES = (
+    "Mean skill by library size, with one standard deviation over the libraries. The strip holds "
+    "the link test, which has its own settings: compare its markers with its grey bars, not with "
+    "the curves."
+)
+_MATRIX = "Skill with the whole library, for each link from row to column."
+_SHARE = "Outer rings vary little, so the share falls even for noise."
+_VERDICT = ["verdict", "p_value", "q_value", "rho_full"]
+_READING = ["rho_gain", "converges", "rho_asymmetry", "leads", "pearson", "n_lib"]
+_XMAP = View(
+    title="Geographical convergent cross mapping",
+    mark="rho_full",
+    rows=["link"],
+    columns=["cause", "effect", *_VERDICT, *_READING],
+    kinds={
+        "curves": Kind("Convergence", _CURVES),
+        "asymmetry": Kind("Asymmetry", "A link's rho minus its reverse's, with a 95% interval."),
+        "matrix": Kind("All pairs", _MATRIX, lambda result: len(pairs(result)) > 1),
+    },
+    notes=_LINK_NOTES,
+    report_columns=["E", "k", "exclusion"],  # by link, since their settings may be "auto"
+)
+VIEWS = {
+    "partial": _XMAP._replace(  # before xmap, whose mark it also holds
+        title="Partial cross mapping",
+        mark="rho_partial",
+        columns=["cause", "effect", "test", *_VERDICT, "rho_partial_full", *_READING],
+        notes=[*_PARTIAL_NOTES, *_LINK_NOTES],
+        derive=_with_test,
+        plot_options={"direct": True},
+    ),
+    "xmap": _XMAP,
+    "tune": View(
+        title="Choosing the embedding",
+        mark="best_E",
+        rows=TUNED,
+        columns=[*SCORES, "best"],
+        kinds={"surface": Kind("Skill", "rho of each combination, with the best marked.")},
+        notes=[_ERRORS, "best marks the highest rho."],
+        derive=mark_best,
+        scored_only=True,
+    ),
+    "predict": View(
+        title="Cross-mapped predictions",
+        mark="residual",
+        columns=SCORES,
+        kinds={
+            "scatter": Kind(
+                "Observed and predicted", "Perfect predictions would lie on the diagonal."
+            ),
+            "map": Kind("Residuals", "Observed minus predicted."),
+        },
+        notes=[_ERRORS, "Values are less any removed trend."],
+        derive=_with_link,
+    ),
+    "false_neighbors": View(
+        title="False neighbours",
+        mark="false_share",
+        rows=["E"],
+        columns=["false_share"],
+        kinds={"share": Kind("Share by E", _SHARE)},
+        notes=["false_share is the share of nearest neighbours that one more ring pulls apart."],
+    ),
+}
+
+
+def view_of(result: xr.Dataset) -> View:
+    marked = [view for view in VIEWS.values() if view.mark in result]
+    if not marked:
+        raise ValueError("this Dataset is not a result; call ds.gccm.xmap, tune or predict first")
+    return VIEWS.get(str(result.attrs.get("analysis")), marked[0])
 
 
 def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:
     """The table of the result's analysis, with `more` of its variables as further columns."""
     view = view_of(result)
-    result = view.derive(result)
+    result = with_dims(view.derive(result), *view.rows)
     columns = [name for name in (*view.columns, *more) if name in result]
     if "reason" in result.data_vars and (result.reason != "").any():
         columns.append("reason")
-    selected = [name for name in view.rows if name in result.coords and name not in result.dims]
-    result = result.expand_dims(selected)
     widest = max((result[name].dims for name in columns), key=len)
     table = result.reset_coords()[columns].to_dataframe(widest)[columns]
     return table.dropna(subset=SCORES, how="all") if view.scored_only else table

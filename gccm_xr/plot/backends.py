@@ -4,8 +4,6 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,19 +25,6 @@ def register() -> None:
     for backend in "bokeh", "mpl":
         importlib.import_module(f"holoviews.plotting.{backend}")
     hv.Store.set_current_backend(chosen)
-
-
-@contextmanager
-def hvplot_for_both() -> Iterator[Any]:
-    """hvPlot, set to take Bokeh's options and to translate them for Matplotlib as well."""
-    import hvplot
-
-    chosen = hv.Store.current_backend, hvplot.extension.compatibility
-    hv.Store.current_backend, hvplot.extension.compatibility = "matplotlib", "bokeh"
-    try:
-        yield hvplot.hvPlot
-    finally:
-        hv.Store.current_backend, hvplot.extension.compatibility = chosen
 
 
 def file_format(path: str | os.PathLike) -> str:

@@ -1,26 +1,21 @@
-"""What goes into each panel. Tables use this too, so it imports no plotting library."""
+"""The slices, ranges and words of panels. Tables use them too, so no plotting is imported."""
 
-from collections.abc import Hashable, Sequence
+import json
+import re
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 MAX_POINTS = 5_000
-
-
-class NothingToDraw(ValueError):
-    """The result lacks what this kind of figure shows, so a report leaves the figure out."""
+RHO = "\N{GREEK SMALL LETTER RHO}"
+SKILL = f"cross-map skill {RHO}"
 
 
 def with_dims(result: xr.Dataset, *dims: str) -> xr.Dataset:
     """Undo a selection of one label along these dimensions."""
-    for dim in dims:
-        if dim not in result.dims:
-            result = result.expand_dims(dim)
-        if not result.sizes[dim]:
-            raise ValueError(f"this selection holds no {dim}, so there is nothing to draw")
-    return result
+    return result.expand_dims([d for d in dims if d in result.coords and d not in result.dims])
 
 
 def slices(result: xr.Dataset, like: str, *whole: Hashable) -> list[tuple[str, xr.Dataset]]:
@@ -34,7 +29,7 @@ def slices(result: xr.Dataset, like: str, *whole: Hashable) -> list[tuple[str, x
     return found
 
 
-def pairs(result: xr.Dataset) -> Sequence[list[int]]:
+def pairs(result: xr.Dataset) -> list[list[int]]:
     """The positions of each pair's links, the one asked for first."""
     found: dict[frozenset, list[int]] = {}
     names = (np.atleast_1d(result[role]) for role in ("cause", "effect"))
@@ -69,3 +64,27 @@ def sample(*arrays: xr.DataArray) -> tuple[np.ndarray, str]:
     chosen = np.random.default_rng(0).choice(known, min(known.size, MAX_POINTS), replace=False)
     note = f"a random {MAX_POINTS:,} units" if known.size > MAX_POINTS else ""
     return np.array([array.to_numpy().flat[chosen] for array in arrays]), note
+
+
+def literal(text: object) -> str:
+    """Text in which Bokeh finds no TeX delimiter, and Matplotlib no mark of a hidden label."""
+    return re.sub(r"(?<=\$)(?=\$)|(?<=\\)(?=[(\[])|^(?=_)", "\N{ZERO WIDTH SPACE}", str(text))
+
+
+def direction(cause: object, effect: object) -> str:
+    return f"{cause} \N{RIGHTWARDS ARROW} {effect}"
+
+
+def direct_link(result: xr.Dataset, *pair: str) -> str:
+    """What the verdict of `partial` is about. A pair is never its own control."""
+    given = json.loads(result.attrs.get("settings", "{}")).get("given", ["the controls"])
+    return f"direct link given {', '.join(str(name) for name in given if str(name) not in pair)}"
+
+
+def with_units(name: object, array: xr.DataArray) -> str:
+    return f"{name} ({array.attrs['units']})" if array.attrs.get("units") else str(name)
+
+
+def predicted_link(result: xr.Dataset) -> list[str]:
+    """The cause and the effect of a `predict` result."""
+    return [result.attrs.get(role, role) for role in ("cause", "effect")]

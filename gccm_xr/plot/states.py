@@ -6,9 +6,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import xarray as xr
 
-from gccm_xr.plot.panels import limits, sample, slices
+from gccm_xr.plot.panels import limits, sample, slices, with_units
 from gccm_xr.plot.style import BLUE, GREY, INK, Figure, colored, dots, layout, line, panel, words
-from gccm_xr.plot.text import with_units
 
 _MOST_READ = 250_000  # units a slice
 # Bokeh has no third axis, so the unit cube is projected here, the same for both backends.
@@ -44,7 +43,7 @@ def state_space(
     step = math.ceil((math.prod(states.sizes[dim] for dim in dims) / _MOST_READ) ** (1 / len(dims)))
     (data,) = xr.broadcast(data.isel(dict.fromkeys(dims, slice(None, None, step))))
 
-    def draw(where: str, part: xr.Dataset) -> Figure:
+    def one_panel(where: str, part: xr.Dataset) -> Figure:
         columns, note = sample(*part.compute().data_vars.values())
         points, labels = columns[: len(rings)], list(rings)
         layers: list = []
@@ -62,4 +61,4 @@ def state_space(
         title = [f"States of {states.name}", where, note]
         return panel([*layers, cloud], title, labels[:2], (420, 310), **axes)
 
-    return layout(draw, slices(data, next(iter(rings)), *dims))
+    return layout(one_panel, slices(data, next(iter(rings)), *dims))

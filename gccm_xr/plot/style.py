@@ -1,7 +1,7 @@
 """Layers drawn by hvPlot, and the panels that hold them, with one look in both backends."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import holoviews as hv
@@ -12,8 +12,8 @@ from matplotlib.artist import setp
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from gccm_xr.plot.backends import hvplot_for_both, register
-from gccm_xr.plot.text import SKILL, literal
+from gccm_xr.plot.backends import register
+from gccm_xr.plot.panels import SKILL, literal
 
 register()
 
@@ -24,13 +24,20 @@ WIDTH, HEIGHT = 340, 250  # of a panel's axes, in pixels
 MAX_PANELS = 24
 
 
-def draw(kind: str, data: Any, *, label: str = "", hover: Sequence[str] = (), **style: Any) -> Any:
+def draw(kind: str, data: Any, *, label: str = "", tips: Iterable[str] = (), **style: Any) -> Any:
     """An hvPlot of `x` and `y`. Users' names belong in the values of `data`, never in its keys."""
-    data = pd.DataFrame(data) if isinstance(data, dict) else data
-    style |= {"hover": bool(hover), "hover_tooltips": list(hover), "frame_width": WIDTH}
-    style |= {"hover_cols": [name for name in hover if name != "value"], "symmetric": False}
-    with hvplot_for_both() as hvplot:
-        return hvplot(data)("x", "y", kind, label=literal(label), legend=bool(label), **style)
+    import hvplot  # after `register`, which must see whether a notebook has a backend yet
+
+    plot = hvplot.hvPlot(pd.DataFrame(data) if isinstance(data, dict) else data)
+    style |= {"hover": bool(tips), "hover_tooltips": list(tips), "hover_cols": list(tips)}
+    style |= {"label": literal(label), "legend": bool(label), "frame_width": WIDTH}
+    # In this state hvPlot takes Bokeh's options, and translates them for Matplotlib as well.
+    chosen = hv.Store.current_backend, hvplot.extension.compatibility
+    hv.Store.current_backend, hvplot.extension.compatibility = "matplotlib", "bokeh"
+    try:
+        return plot("x", "y", kind, symmetric=False, **style)
+    finally:
+        hv.Store.current_backend, hvplot.extension.compatibility = chosen
 
 
 def line(x: Any, y: Any, color: str, width: float = 1.6, **style: Any) -> hv.Curve:
@@ -42,11 +49,10 @@ def band(x: Any, low: Any, high: Any, color: str, **style: Any) -> hv.Area:
     return draw("area", {"x": x, "y": low, "y2": high}, y2="y2", stacked=False, **style)
 
 
-def dots(x: Any, y: Any, color: str, size: float, tips: dict | None = None, **style: Any) -> Any:
+def dots(x: Any, y: Any, color: str, size: float, tips: Mapping = {}, **style: Any) -> Any:
     """Markers `size` pixels wide. `tips` are further columns, which hovering shows."""
-    tips = tips or {}
-    style |= {"color": color, "size": size**2, "line_width": 0}
-    markers = draw("scatter", {"x": x, "y": y, **tips}, hover=list(tips), **style)
+    data = {"x": x, "y": y, **tips}
+    markers = draw("scatter", data, tips=tips, color=color, size=size**2, line_width=0, **style)
     return markers.opts(s=(0.75 * size) ** 2, backend="matplotlib")  # hvPlot takes width for area
 
 
@@ -58,7 +64,7 @@ def words(x: Any, y: Any, text: Any, color: str = INK, align: str = "center") ->
 
 def image(x: Any, y: Any, values: np.ndarray) -> hv.Image:
     """`values` on (y, x), at evenly spaced centres."""
-    return draw("image", xr.DataArray(values, {"y": y, "x": x}, name="value"), hover=["value"])
+    return draw("image", xr.DataArray(values, {"y": y, "x": x}, name="value"))
 
 
 def colored(layer: Any, label: str, clim: tuple[float, float], cmap: str) -> Any:
@@ -74,14 +80,14 @@ def colored(layer: Any, label: str, clim: tuple[float, float], cmap: str) -> Any
         bar.ax.tick_params(labelsize=8)
 
     scale = {"clim": clim, "cmap": cmap, "clipping_colors": {"NaN": (0, 0, 0, 0)}}
-    bar = {"title": literal(label), "title_text_font_style": "normal", "width": 12}
-    layer.opts(colorbar=True, colorbar_opts=bar, backend="bokeh", **scale)
+    bar = {"title_text_font_style": "normal", "width": 12}
+    named = {"tools": ["hover"], "hover_tooltips": ["value"], "clabel": literal(label)}
+    layer.opts(colorbar=True, colorbar_opts=bar, backend="bokeh", **scale, **named)
     return layer.opts(colorbar=False, hooks=[colorbar], backend="matplotlib", **scale)
 
 
 def _finish_matplotlib(plot: Any, _: Any) -> None:
     axes = plot.handles["axis"]
-    axes.minorticks_off()
     if isinstance(locator := axes.xaxis.get_major_locator(), MaxNLocator):
         locator.set_params(nbins=5)  # long numbers would touch
     if len(axes.figure.axes) > 1:  # HoloViews spaces panels before they have labels or colour bars
@@ -96,24 +102,17 @@ def _finish_matplotlib(plot: Any, _: Any) -> None:
         text.set_parse_math(False)
 
 
-def _finish_bokeh(plot: Any, _: Any) -> None:
-    plot.state.sizing_mode = None  # HoloViews says "fixed" but gives no width, which Bokeh logs
-    plot.state.toolbar.autohide = True
-    plot.state.axis.axis_label_text_font_style = "normal"
-
-
 _BOKEH_PANEL = {
     "fontsize": {"title": "13px", "labels": "12px", "ticks": "11px", "legend": "11px"},
     "legend_opts": {"border_line_alpha": 0, "background_fill_alpha": 0, "spacing": 0}
     | {"padding": 2, "margin": 6, "glyph_height": 16, "label_height": 16},
     "active_tools": [],
-    "hooks": [_finish_bokeh],
+    "autohide_toolbar": True,
+    # HoloViews says that the size is "fixed" but gives no width, which Bokeh logs.
+    "backend_opts": {"plot.sizing_mode": None, "plot.axis.axis_label_text_font_style": "normal"},
     "shared_axes": False,
 }
-_MATPLOTLIB_PANEL = {
-    "fontsize": {"title": 10, "labels": 9, "ticks": 8, "legend": 8},
-    "hooks": [_finish_matplotlib],
-}
+_POINTS = {"title": 10, "labels": 9, "ticks": 8, "legend": 8}
 
 
 def panel(
@@ -132,7 +131,7 @@ def panel(
     figure = hv.Overlay(layers)
     figure.opts(frame_width=width, frame_height=height, backend="bokeh", **_BOKEH_PANEL, **axes)
     axes |= {"aspect": width / height, "fig_inches": inches}
-    return figure.opts(backend="matplotlib", **_MATPLOTLIB_PANEL, **axes)
+    return figure.opts(fontsize=_POINTS, hooks=[_finish_matplotlib], backend="matplotlib", **axes)
 
 
 def layout(draw_panel: Callable[..., hv.Overlay], arguments: Sequence[tuple]) -> Figure:

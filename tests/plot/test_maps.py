@@ -1,6 +1,8 @@
+import holoviews as hv
 import numpy as np
 import pytest
 import shapely
+from bokeh.models import ColorBar
 
 from tests import maps
 from tests.plot.drawing import panels, words
@@ -22,6 +24,12 @@ def test_a_raster_is_drawn_north_up_however_it_is_stored(predicted):
         (axes,) = panels(stored.gccm.plot("map"))
         np.testing.assert_array_equal(axes.images[0].get_array(), predicted.residual)
         assert axes.get_xlim() == axes.get_ylim() == (-0.5, 39.5)
+
+
+def test_the_colour_bar_names_the_residual_in_both_backends(predicted):
+    figure, name = predicted.gccm.plot("map"), "observed \N{MINUS SIGN} predicted rain"
+    assert name in words(panels(figure)[0])
+    assert hv.render(figure, "bokeh").select_one(ColorBar).title == name
 
 
 def test_a_slice_without_values_gets_an_empty_panel(two_years):

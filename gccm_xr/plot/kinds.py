@@ -1,0 +1,324 @@
+"""A function ``draw_<kind>`` for each figure of a result. `direct` verdicts are given controls."""
+
+import math
+from textwrap import fill
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.ticker import LogLocator, MaxNLocator
+from scipy.stats import binned_statistic_2d
+
+from gccm_xr.plot import panels, style
+from gccm_xr.plot.panels import MAX_POINTS, RHO, SKILL, direction, limits, slices, with_units
+from gccm_xr.plot.style import BLUE, GREY, INK, ORANGE, PALE, Figure, band, dots, line, panel
+from gccm_xr.space.axes import axis_order, is_geographic, spatial_dims, unwrap_longitudes
+from gccm_xr.space.geometry import Layout, read_layout
+
+MAX_ROWS = 100
+_MARKERS = {BLUE: "o", ORANGE: "s"}  # of a pair's first link and its reverse
+_VERDICTS = {"linked": (BLUE, "o"), "no link detected": (GREY, "s"), "not tested": (INK, "s")}
+_TEST = ["rho_test", "rho_null_low", "rho_null_high"]
+# Library sizes run from 0 to 1 along the axis, so that the link test's strip can lie beside them.
+_LEFT, _STRIP, _RIGHT = -0.05, 1.08, 1.38
+_AXIS_LETTERS = 45  # about as many as fit along an axis
+# In the order in which they claim the figure's two axes.
+_AXES = {
+    "E": "E (rings)",
+    "theta": "theta (locality)",
+    "k": "k (neighbours)",
+    "tau": "tau (steps between rings)",
+}
+MAX_PIXELS = 500  # along a side of an image
+_BINS = 150  # along a side, for tables too long to draw row by row
+_NO_DATA = "#C8C8C8"  # well apart from the white of a zero residual
+
+
+class Unavailable(ValueError):
+    """The result lacks what this kind of figure shows, so a report leaves the figure out."""
+
+
+def _size_axis(result: xr.Dataset) -> tuple[np.ndarray, list[tuple[float, str]], str]:
+    """The positions of the library sizes, the axis's ticks and its label."""
+    low, high = result.lib_size.to_numpy()[[0, -1]]
+    log = "rho_sample" in result  # random libraries grow by factors
+    locator: Any = MaxNLocator(5, integer=True, steps=[1, 2, 5, 10])
+    if log and high > 10 * low:
+        locator = LogLocator(subs=(1,) if high > 250 * low else (1, 3), numticks=6)
+    ticks = [s for s in locator.tick_values(low, high) if low <= s <= high and s % 1 == 0]
+    ticks = ticks if len(ticks) > 1 else sorted({low, high})
+    label = "library size (units, log scale)" if log else "library size (units)"
+    if "lib_cols" in result.coords:
+        square = (result.lib_cols == result.lib_size).all()
+        label = f"library window {'side' if square else 'height'} (cells)"
+
+    def place(sizes: Any) -> Any:
+        scale = np.log if log else np.asarray
+        return np.interp(scale(sizes), scale([low, high]), [0, 1] if high > low else [0.5, 0.5])
+
+    return place(result.lib_size), [(place(size), f"{size:,.0f}") for size in ticks], label
+
+
+def _curve(link: xr.Dataset, x: np.ndarray, color: str) -> list:
+    name, rho, sd = direction(link.cause.item(), link.effect.item()), link.rho, link.rho_std
+    label = f"{name} (leads)" if link.leads else name
+    tips = {"link": name, "size": link.lib_size, "rho": rho, "sd": sd}
+    # A lone size gets a narrow band, where one of no width would hide its spread.
+    edges, at = (x, slice(None)) if len(x) > 1 else (x + np.array([-0.02, 0.02]), [0, 0])
+    layers = [
+        band(edges, (rho - sd)[at], (rho + sd)[at], color, alpha=0.18),
+        line(x, rho, color),
+        dots(x, rho, color, 6, tips, marker=_MARKERS[color], label=label),
+    ]
+    if (partial := link.get("rho_partial")) is not None:
+        layers.append(line(x, partial, color, line_dash="dashed", label=f"{name}, partial"))
+        layers.append(dots(x, partial, color, 4, {"partial": partial}))
+    return layers
+
+
+def _strip(links: list[xr.Dataset], bottom: float, top: float) -> list:
+    """The link test: each link's rho, over the range that unrelated maps give."""
+    layers = [band([_STRIP, _RIGHT], bottom, top, PALE), line(_STRIP, [bottom, top], INK, 0.7)]
+    spots = np.linspace(_STRIP, _RIGHT, len(links) + 2)[1:-1]
+    for link, x, (color, marker) in zip(links, spots, _MARKERS.items(), strict=False):
+        rho, low, high = (link[name].item() for name in _TEST)
+        name = direction(link.cause.item(), link.effect.item())
+        tips = {"link": name, "rho_test": rho, "null_low": low, "null_high": high}
+        null = band([x - 0.03, x + 0.03], low, high, GREY, alpha=0.6, label="unrelated maps, 95%")
+        layers += [null, dots([x], rho, color, 8, tips, marker=marker)]
+    return layers
+
+
+def draw_curves(result: xr.Dataset, direct: bool = False) -> Figure:
+    """Skill by library size, one panel a pair, with the link test in a strip of its own."""
+    result = panels.with_dims(result, "lib_size").sortby("lib_size")
+    x, size_ticks, xlabel = _size_axis(result)
+    shown = [result.rho - result.rho_std, result.rho + result.rho_std, result.get("rho_partial", 0)]
+    legend_room = 0.85 if direct else 0.42
+    bottom, top = limits(0, *shown, *(result[name] for name in _TEST), above=legend_room)
+    rho_ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(bottom, top)
+    yticks = [(at, f"{at:g}") for at in np.round(rho_ticks, 9) + 0 if bottom <= at <= min(top, 1)]
+    p_or_q = "p" if np.allclose(result.p_value, result.q_value, equal_nan=True) else "q"
+
+    def one_panel(where: str, part: xr.Dataset, positions: list[int]) -> Figure:
+        links = [part.isel(link=i) for i in positions]
+        layers = [line([_LEFT, _STRIP], 0, GREY, 0.7)]
+        for link, color in zip(links, _MARKERS, strict=False):
+            layers += _curve(link, x, color)
+        axes: dict = {"xlim": (_LEFT, 1 - _LEFT), "xticks": size_ticks, "yticks": yticks}
+        if any(link.rho_test.notnull() for link in links):
+            layers += _strip(links, bottom, top)
+            strip_tick = (_STRIP + _RIGHT) / 2, "link test\n(own settings)"
+            axes |= {"xlim": (_LEFT, _RIGHT), "xticks": [*size_ticks, strip_tick]}
+        *pair, verdict, q = (links[0][n].item() for n in ("cause", "effect", "verdict", "q_value"))
+        question = fill(f"{panels.direct_link(part, *pair)}:", 40) if direct else ""
+        answer = verdict if np.isnan(q) else f"{verdict}, {p_or_q} = {q:.2g}"
+        title = [" and ".join(pair), where, question, answer]
+        return panel(layers, title, (xlabel, SKILL), ylim=(bottom, top), **axes)
+
+    parts = slices(result, "rho_full", "link", "lib_size")
+    return style.layout(
+        one_panel, [(*part, pair) for pair in panels.pairs(result) for part in parts]
+    )
+
+
+def draw_asymmetry(result: xr.Dataset, direct: bool = False) -> Figure:
+    """How much better each link predicts than its reverse, one row a pair."""
+    if result.rho_asymmetry.isnull().all():
+        raise Unavailable("asymmetry needs both links of a pair; call xmap with bidirectional=True")
+    firsts = [pair[0] for pair in panels.pairs(result)]
+    note = f"the first {MAX_ROWS} of {len(firsts)} pairs" if len(firsts) > MAX_ROWS else ""
+    question = "verdicts: direct link given the controls" if direct else ""
+    labels = f"{RHO} minus the reverse link's, with 95% interval", "link"
+    xlim = limits(0, result.rho_asymmetry, result.rho_asymmetry_low, result.rho_asymmetry_high)
+
+    def one_panel(where: str, part: xr.Dataset) -> Figure:
+        names = list(map(direction, part.cause.to_numpy(), part.effect.to_numpy()))
+        table = pd.DataFrame({"link": names, "asymmetry": part.rho_asymmetry})
+        table = table.assign(low=part.rho_asymmetry_low, high=part.rho_asymmetry_high)
+        legend_rows = 0.3 + 0.7 * np.unique(part.verdict).size
+        bottom, top = 0.3 - len(table), 0.6 + legend_rows
+        layers = [line(0, [bottom, 0.6], GREY, 0.7)]
+        for verdict, (color, marker) in _VERDICTS.items():
+            if len(rows := table[part.verdict.to_numpy() == verdict]):
+                y, tips = -rows.index.to_numpy(), rows.to_dict("list")
+                ends = rows[["low", "high"]].assign(gap=np.nan).to_numpy().ravel()
+                layers.append(line(ends, y.repeat(3), color))
+                layers.append(dots(rows.asymmetry, y, color, 8, tips, marker=marker, label=verdict))
+        title = ["Which link predicts better", where, note, question]
+        size, yticks = (style.WIDTH, 26 * (top - bottom)), zip(-table.index, names, strict=True)
+        return panel(layers, title, labels, size, xlim=xlim, ylim=(bottom, top), yticks=yticks)
+
+    shown = result.isel(link=firsts[:MAX_ROWS])
+    return style.layout(one_panel, slices(shown, "rho_full", "link", "lib_size"))
+
+
+def draw_matrix(result: xr.Dataset, direct: bool = False) -> Figure:
+    """Every link's skill, from row to column."""
+    positions, names = pd.factorize(np.append(result.cause, result.effect))
+    row, column = np.split(positions, 2)
+    clim = limits(0, result.rho_full, margin=0)
+    key = f"* {'directly linked' if direct else 'linked'}; outlined: leads"
+
+    def one_panel(where: str, part: xr.Dataset) -> Figure:
+        cells = np.full((3, len(names), len(names)), np.nan)
+        cells[:, row, column] = part.rho_full, part.leads, part.verdict == "linked"
+        rho, leads, linked = cells
+        table = pd.DataFrame(rho, names, names).rename_axis(index="X", columns="Y")
+        title = [f"Links {direction('X', 'Y')}", where, key]
+        return style.heatmap(table, title, clim, outlined=leads == 1, starred=linked == 1)
+
+    return style.layout(one_panel, slices(result, "rho_full", "link", "lib_size"))
+
+
+def _profile(score: xr.DataArray, title: list[str], label: str, ylim: tuple, *more: Any) -> Figure:
+    (axis,) = map(str, score.dims)
+    x, tips = np.arange(score.size), {axis: score[axis], score.name: score}
+    ticks = [(i, f"{value:g}") for i, value in enumerate(score[axis].to_numpy())]
+    letters = score.size * (1 + max(len(word) for _, word in ticks))
+    ticks = ticks[:: 1 + letters // _AXIS_LETTERS]
+    layers = [line(x, score, BLUE), dots(x, score, BLUE, 6, tips), *more]
+    xlim = -0.5, score.size - 0.5
+    return panel(layers, title, (_AXES[axis], label), xticks=ticks, xlim=xlim, ylim=ylim)
+
+
+def draw_surface(result: xr.Dataset) -> Figure:
+    """Rho over the first two axes that vary."""
+    result = panels.mark_best(result)
+    shown = [axis for axis in _AXES if result.sizes.get(axis, 0) > 1][:2] or ["E"]
+    name, target = result.attrs.get("variable"), result.attrs.get("target")
+    source = "its own states" if target == name else f"the states of {name}"
+    heading = f"{target} from {source}" if name else ""
+
+    def one_panel(where: str, part: xr.Dataset) -> Figure:
+        if len(shown) == 1:
+            at = np.flatnonzero(part.best)
+            best = dots(at, part.rho[at], ORANGE, 10, marker="s")
+            title = [heading, where + ("; square: best" if at.size else "")]
+            return _profile(part.rho, title, SKILL, limits(result.rho), best)
+        across, up = shown
+        part = part.transpose(up, across).sortby(up, ascending=False)
+        rho = part.rho.to_pandas().rename(index="{:g}".format, columns="{:g}".format)
+        rho = rho.rename_axis(index=_AXES[up], columns=_AXES[across])
+        title = [heading, where + ("; outlined: best" if part.best.any() else "")]
+        return style.heatmap(rho, title, limits(result.rho, margin=0), outlined=part.best)
+
+    return style.layout(one_panel, slices(result, "rho", *shown))
+
+
+def draw_share(result: xr.Dataset) -> Figure:
+    def one_panel(where: str, part: xr.Dataset) -> Figure:
+        title, ylim = [result.attrs.get("variable", ""), where], limits(0, result.false_share)
+        return _profile(part.false_share, title, "share of false neighbours", ylim)
+
+    return style.layout(one_panel, slices(result, "false_share", "E"))
+
+
+def draw_scatter(result: xr.Dataset) -> Figure:
+    cause, effect = panels.predicted_link(result)
+
+    def one_panel(where: str, part: xr.Dataset) -> Figure:
+        (x, y, trend), note = panels.sample(part.predicted, part.observed, part.trend)
+        name = with_units(f"{cause}, detrended" if trend.any() else cause, part.observed)
+        ends = limits(x, y)
+        alpha = float(np.clip(15 / np.sqrt(x.size + 1), 0.25, 0.9))
+        layers = [dots(x, y, BLUE, 4, alpha=alpha), line(ends, ends, INK, 0.8)]
+        title = [direction(cause, effect), where, f"{RHO} = {part.rho.item():.2f}", note]
+        labels = f"predicted {name}", f"observed {name}"
+        return panel(layers, title, labels, (300, 300), xlim=ends, ylim=ends)
+
+    return style.layout(one_panel, slices(result, "rho"))
+
+
+def _centres(axis: xr.DataArray) -> np.ndarray:
+    """Rising cell centres: the coordinate's, or positions if it gives none."""
+    if axis.dtype.kind in "iuf":
+        for candidate in axis.to_numpy(), unwrap_longitudes(axis.to_numpy()):
+            if (np.diff(candidate) > 0).all():
+                return candidate.astype(float)
+    return np.arange(float(axis.size))
+
+
+def _raster(residual: xr.DataArray) -> tuple[Any, str]:
+    """A layer, and a line for the title if it is reduced."""
+    y, x = spatial_dims(residual)
+    order = {dim: axis_order(residual, dim, descending=dim == y) for dim in (y, x)}
+    values = residual.transpose(y, x).isel(order).isel({y: slice(None, None, -1)})
+    step = math.ceil(max(values.shape) / MAX_PIXELS)
+    cells = values.variable.coarsen({y: step, x: step}, "mean", boundary="pad").to_numpy()
+    pixels = {}
+    for axis, dim in enumerate((y, x)):
+        centres = _centres(values[dim])
+        half = np.ptp(centres) / max(centres.size - 1, 1) / 2 or 0.5
+        edges = np.linspace(centres[0] - half, centres[-1] + half, max(cells.shape[axis], 2) + 1)
+        # An image's pixels are even, and a Mercator axis is not.
+        pixels[dim] = (edges[1:] + edges[:-1]) / 2
+        nearest = np.interp(pixels[dim], centres, np.arange(centres.size))
+        cells = cells.take(nearest.round().astype(int) // step, axis)
+    return style.image(
+        pixels[x], pixels[y], cells
+    ), f"means of {step} x {step} cells" if step > 1 else ""
+
+
+def _polygons(shapes: np.ndarray, values: np.ndarray) -> hv.Polygons:
+    """Made without hvPlot, whose polygons need GeoViews and Cartopy."""
+    import shapely
+
+    west, south, east, north = shapely.total_bounds(shapes)
+    detail = max(east - west, north - south) / 2000
+    parts, rows = shapely.get_parts(shapely.simplify(shapes, detail), return_index=True)
+    outlines = []
+    for part, value in zip(parts, values[rows], strict=True):
+        x, y = shapely.get_coordinates(part.exterior).T
+        holes = [shapely.get_coordinates(hole) for hole in part.interiors]
+        outlines.append({"x": x, "y": y, "holes": [holes], "value": value})
+    layer = hv.Polygons(outlines, vdims="value")
+    layer.opts(color="value", line_color="grey", line_width=0.3, backend="bokeh")
+    return layer.opts(color="value", edgecolor="grey", linewidth=0.2, backend="matplotlib")
+
+
+def _table(places: Layout, values: np.ndarray) -> tuple[Any, str]:
+    x, y = places.xy.T
+    if values.size > MAX_POINTS:
+        known, extent = np.isfinite(values), (limits(x, margin=0), limits(y, margin=0))
+        means = binned_statistic_2d(x[known], y[known], values[known], bins=_BINS, range=extent)
+        x, y = ((edges[1:] + edges[:-1]) / 2 for edges in (means.x_edge, means.y_edge))
+        return style.image(x, y, means.statistic.T), f"means on a {_BINS} x {_BINS} grid"
+    if places.shapes is not None:
+        return _polygons(places.shapes, values), ""
+    size = float(np.clip(220 / np.sqrt(values.size), 4, 10))
+    return dots(x, y, "value", size, {"value": values}), ""
+
+
+def draw_map(result: xr.Dataset) -> Figure:
+    cause, effect = panels.predicted_link(result)
+    dims = [dim for dim in result.residual.dims if dim not in result.rho.dims]
+    places = read_layout(result, dims[0]) if len(dims) == 1 else None
+    if places:
+        geographic = places.geographic
+        labels = ["longitude", "latitude"] if geographic else ["x", "y"]
+    elif len(dims) > 1:
+        y, x = spatial_dims(result.residual.isel(dict.fromkeys(result.rho.dims, 0)))
+        geographic = is_geographic(result[x])
+        labels = [with_units(dim, result[dim]) for dim in (x, y)]
+    else:
+        raise Unavailable('this result has no geometry or coordinates to map; use kind="scatter"')
+    sizes = np.abs(result.residual.to_numpy())
+    sizes = sizes[sizes > 0]
+    reach = float(np.quantile(sizes, 0.98)) if sizes.size else 1.0  # outliers would pale the rest
+    quantity = with_units(f"observed \N{MINUS SIGN} predicted {cause}", result.residual)
+
+    def one_panel(where: str, part: xr.Dataset) -> Figure:
+        layer, note = _table(places, part.residual.to_numpy()) if places else _raster(part.residual)
+        margin = 0 if isinstance(layer, hv.Image) else 0.03
+        xlim, ylim = (limits(layer.range(axis), margin=margin) for axis in "xy")
+        squeeze = np.cos(np.radians(np.mean(ylim))) if geographic else 1
+        extent = np.array([np.ptp(xlim) * squeeze, np.ptp(ylim)])
+        size = (380 * extent / extent.max()).clip(60)
+        layers = [style.colored(layer, quantity, (-reach, reach), "RdBu_r")]
+        title = [direction(cause, effect), where, note]
+        return panel(layers, title, labels, size, xlim=xlim, ylim=ylim, bgcolor=_NO_DATA)
+
+    return style.layout(one_panel, slices(result, "rho"))
