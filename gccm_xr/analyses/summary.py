@@ -22,7 +22,7 @@ class Kind(NamedTuple):
 class View(NamedTuple):
     title: str
     mark: str  # a variable that tells the analysis where xarray has dropped the attributes
-    columns: Sequence[str]
+    columns: Sequence[str]  # those that the result lacks are left out
     kinds: Mapping[str, Kind]  # drawn by gccm_xr.plot.kinds; the first is the default
     notes: Sequence[str]
     rows: Sequence[str] = ()  # dimensions that label rows and panels, even after a selection
@@ -71,7 +71,8 @@ _CURVES = (
 )
 _MATRIX = "Skill with the whole library, for each link from row to column."
 _SHARE = "Outer rings vary little, so the share falls even for noise."
-_VERDICT = ["verdict", "p_value", "q_value", "rho_full"]
+_SCATTER = "Perfect predictions would lie on the diagonal."
+_VERDICT = ["verdict", "p_value", "q_value", "rho_full", "rho_partial_full"]
 _READING = ["rho_gain", "converges", "rho_asymmetry", "leads", "pearson", "n_lib"]
 _XMAP = View(
     title="Geographical convergent cross mapping",
@@ -90,7 +91,7 @@ VIEWS = {
     "partial": _XMAP._replace(  # before xmap, whose mark it also holds
         title="Partial cross mapping",
         mark="rho_partial",
-        columns=["cause", "effect", "test", *_VERDICT, "rho_partial_full", *_READING],
+        columns=["cause", "effect", "test", *_VERDICT, *_READING],
         notes=[*_PARTIAL_NOTES, *_LINK_NOTES],
         derive=_with_test,
         plot_options={"direct": True},
@@ -111,9 +112,7 @@ VIEWS = {
         mark="residual",
         columns=SCORES,
         kinds={
-            "scatter": Kind(
-                "Observed and predicted", "Perfect predictions would lie on the diagonal."
-            ),
+            "scatter": Kind("Observed and predicted", _SCATTER),
             "map": Kind("Residuals", "Observed minus predicted."),
         },
         notes=[_ERRORS, "Values are less any removed trend."],

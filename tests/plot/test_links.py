@@ -71,6 +71,12 @@ def test_asymmetry_has_a_row_for_each_pair(two_pairs):
         assert list(line.get_xdata()[:2]) == [link.rho_asymmetry_low, link.rho_asymmetry_high]
 
 
+@pytest.mark.parametrize("kind", ["asymmetry", "matrix"])
+def test_a_selected_link_keeps_its_names(two_pairs, kind):
+    (axes,) = panels(two_pairs.sel(link="crop->other").gccm.plot(kind))
+    assert " → ".join(plain(axes.get_yticklabels())) == "crop → other"
+
+
 def test_matrix_runs_from_row_to_column(two_pairs):
     result = two_pairs
     figure = result.gccm.plot("matrix")

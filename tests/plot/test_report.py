@@ -2,10 +2,13 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+
+import gccm_xr
 
 
 def page_of(result, folder):
@@ -64,6 +67,13 @@ def test_a_browser_draws_the_curves_offline(two_pairs, tmp_path):
     # Only the curves are orange and this wide; their markers alone fill under 100 columns.
     orange = np.abs(pixels - (0xD5, 0x5E, 0x00)).max(axis=-1) < 40
     assert orange.any(axis=0).sum() > 400
+
+
+def test_a_format_1_store_is_reported(tmp_path):
+    stored = gccm_xr.open_result(Path(__file__).parents[1] / "io" / "format-1.zarr")
+    page = page_of(stored.sel(link="b->a"), tmp_path)
+    assert "<td>b → a</td>" in page
+    assert page.count("<svg") == 2
 
 
 def test_a_lazily_opened_result_is_drawn(years, tmp_path):
