@@ -1,0 +1,37 @@
+"""Every analysis gives the numbers of release 0.1.0."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gccm_xr
+from tests.reference.release import ANSWERS, CALLS, arrays_of
+
+
+def assert_released(result, name):
+    with np.load(ANSWERS) as answers:
+        own = [key for key in answers if key.startswith(f"{name}:")]
+        expected = {key.partition(":")[2]: answers[key] for key in own}
+    found = arrays_of(result)
+    assert found.keys() == expected.keys()
+    settings = [json.loads(each.pop("settings").item() or "{}") for each in (found, expected)]
+    assert settings[0] == settings[1]
+    for variable, values in expected.items():
+        assert found[variable].dtype.kind == values.dtype.kind, variable
+        if values.dtype.kind == "f":
+            assert_allclose(found[variable], values, rtol=0, atol=1e-9, err_msg=variable)
+        else:
+            assert_array_equal(found[variable], values, err_msg=variable)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_in_memory(name):
+    assert_released(CALLS[name](), name)
+
+
+@pytest.mark.parametrize("name", ["slices", "auto", "partial table", "tune", "false neighbours"])
+def test_through_a_store(name, tmp_path):
+    assert_released(CALLS[name](store=tmp_path), name)
+    assert_released(gccm_xr.open_result(tmp_path), name)
