@@ -1,13 +1,56 @@
 """The `ds.gccm` accessor. Each method imports its analysis when first called."""
 
-from collections.abc import Hashable, Iterable
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, Literal, TypeVar, cast
 
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
+
+from gccm_xr.checks import suggestion
+from gccm_xr.options import (
+    KEYWORDS,
+    FalseNeighborOptions,
+    Options,
+    PartialOptions,
+    TuneOptions,
+    preset_defaults,
+)
 
 Names = Hashable | Iterable[Hashable]
+Auto = Literal["auto"]
+ByVariable = int | Mapping[Any, int]
+Rings = int | Auto | Mapping[Any, int | Auto]
+Wholes = int | Iterable[int] | None
+Metric = Literal["euclidean", "manhattan"]
+Units = ArrayLike | None
+Path = str | PathLike
+Graph = Any  # a path, or a class of libpysal or SciPy, which are slow to import
+Preset = Literal["spedm", "paper"] | None
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _analysis(method: Method) -> Method:
+    """Add its keywords' help to a method, and let a preset's defaults replace its own."""
+    name, known = method.__name__, inspect.signature(method).parameters
+
+    @functools.wraps(method)
+    def call(*args: Any, **given: Any) -> Any:
+        for keyword in given.keys() - known.keys():
+            raise TypeError(f"{name} has no keyword {keyword!r}; {suggestion(keyword, known)}")
+        preset = preset_defaults(given.get("preset"))
+        return method(*args, **{key: preset[key] for key in preset if key in known} | given)
+
+    entries = [
+        f"{keyword}\n" + textwrap.indent(textwrap.fill(declared.help, 88), "    ")
+        for keyword, declared in KEYWORDS[name].items()
+    ]
+    call.__doc__ = (inspect.getdoc(method) or "").replace("{keywords}", "\n".join(entries))
+    return cast(Method, call)
 
 
 @xr.register_dataset_accessor("gccm")
@@ -17,7 +60,40 @@ class GccmAccessor:
     def __init__(self, ds: xr.Dataset) -> None:
         self._ds = ds
 
-    def xmap(self, cause: Names, effect: Names, **options: Any) -> xr.Dataset:
+    @_analysis
+    def xmap(
+        self,
+        cause: Names,
+        effect: Names,
+        *,
+        E: Rings = Options.E,
+        tau: ByVariable = Options.tau,
+        k: ByVariable | None = Options.k,
+        focal: bool = Options.focal,
+        stack: bool = Options.stack,
+        directions: str | Iterable[str] | None = Options.directions,
+        metric: Metric = Options.metric,
+        average_distance: bool = Options.average_distance,
+        detrend: bool | Auto = Options.detrend,
+        algorithm: str = Options.algorithm,
+        theta: float = Options.theta,
+        exclusion: int | Auto = Options.exclusion,
+        sampling: Literal["random", "window", "run"] = Options.sampling,
+        lib_sizes: int | Iterable[int | tuple[int, int]] | None = Options.lib_sizes,
+        samples: int | None = Options.samples,
+        stride_ratio: float = Options.stride_ratio,
+        lib: Units = Options.lib,
+        pred: Units | int = Options.pred,
+        graph: Graph = Options.graph,
+        surrogates: int | None = Options.surrogates,
+        bidirectional: bool = Options.bidirectional,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+        preset: Preset = Options.preset,
+    ) -> xr.Dataset:
         """Cross-map pairs of variables, and test whether they are linked.
 
         The link ``cause->effect`` is scored by embedding the **effect** and predicting the
@@ -29,55 +105,7 @@ class GccmAccessor:
         ----------
         cause, effect : name or list of names
             Every cause is paired with every effect; self-pairs and repeats are skipped.
-        E, tau, k : int or mapping by embedded variable, default 3, 1, E + 2
-            Rings in a state, steps between them, and nearest neighbours. ``E="auto"`` takes the
-            best E of `tune`.
-        focal : bool, default True
-            Whether a state starts with the unit's own value.
-        stack : bool, default False
-            Keep every cell of a ring rather than their mean. Rasters only.
-        directions : list of {"N", "NE", "E", "SE", "S", "SW", "W", "NW"}, default all
-            The axes and open quadrants that rings keep. Rasters only.
-        metric : {"euclidean", "manhattan"}
-        average_distance : bool, default True
-            Divide by the number of components that two states share.
-        detrend : {"auto", True, False}
-            Remove a plane. "auto" spares a variable in which one value fills over a fifth.
-        algorithm : {"simplex", "smap"}
-            Predict by a weighted mean of the k nearest, or by a weighted linear fit on them. An
-            S-map's k is the whole library by default, and it skips incomplete states.
-        theta : float, default 1
-            How fast an S-map's weights fall with distance; 0 is one global fit.
-        exclusion : int or "auto"
-            Units within so many steps are no candidates. "auto" is twice the pair's outermost
-            ring plus 2, lowered until the median unit keeps half the library.
-        sampling : {"random", "window", "run"}
-            Libraries are random draws, sliding windows of a raster, or runs of units.
-        lib_sizes : list, default about ten sizes
-            Numbers of units; for windows, sides or (rows, columns).
-        samples : int, default 100, or fewer above 2,500 units
-            Random libraries of each size.
-        stride_ratio : float, default 0
-            Windows start every ``floor(1.5 + stride_ratio * side)`` cells.
-        lib, pred : mask, variable name, positions or (row, column) pairs
-            The units that may join a library, and those to predict. By default `pred` is `lib`,
-            or a seeded 20,000 of it; it may also be a count, or "all".
-        graph : libpysal Graph or W, GAL path, or SciPy sparse matrix
-            A table's neighbours, by default from its geometry.
-        surrogates : int, default 199, and more for a pair that needs them among many
-            Unrelated maps in the link test; 0 skips it.
-        bidirectional : bool, default True
-            Also score each reverse link.
-        seed : int, default 0
-        progress : bool, default on in terminals and notebooks
-        store : path or URL, optional
-            A Zarr store for the result. The same call resumes it, or reads it if complete.
-        storage_options : mapping, optional
-            fsspec options for `store`. They are never saved.
-        overwrite : bool, default False
-            Replace a stored result. Nothing else is ever replaced.
-        preset : {"spedm", "paper"}, optional
-            Other defaults, which explicit keywords override.
+        {keywords}
 
         Returns
         -------
@@ -91,11 +119,46 @@ class GccmAccessor:
         >>> result.verdict.sel(link="cause->effect").item()
         'linked'
         """
-        from gccm_xr.analyses.xmap import CrossMapping
+        from gccm_xr.analyses.xmap import xmap
 
-        return CrossMapping(self._ds, cause, effect, options).run()
+        return xmap(self._ds, cause, effect, Options.of(locals()))
 
-    def partial(self, cause: Names, effect: Names, *, given: Names, **options: Any) -> xr.Dataset:
+    @_analysis
+    def partial(
+        self,
+        cause: Names,
+        effect: Names,
+        *,
+        given: Names,
+        E: Rings = Options.E,
+        tau: ByVariable = Options.tau,
+        k: ByVariable | None = Options.k,
+        focal: bool = Options.focal,
+        stack: bool = Options.stack,
+        directions: str | Iterable[str] | None = Options.directions,
+        metric: Metric = Options.metric,
+        average_distance: bool = Options.average_distance,
+        detrend: bool | Auto = Options.detrend,
+        algorithm: str = Options.algorithm,
+        theta: float = Options.theta,
+        exclusion: int | Auto = Options.exclusion,
+        sampling: Literal["random", "window", "run"] = Options.sampling,
+        lib_sizes: int | Iterable[int | tuple[int, int]] | None = Options.lib_sizes,
+        samples: int | None = Options.samples,
+        stride_ratio: float = Options.stride_ratio,
+        lib: Units = Options.lib,
+        pred: Units | int = Options.pred,
+        graph: Graph = Options.graph,
+        surrogates: int | None = Options.surrogates,
+        bidirectional: bool = Options.bidirectional,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+        preset: Preset = Options.preset,
+        chained: bool = PartialOptions.chained,
+    ) -> xr.Dataset:
         """Cross-map pairs of variables, and test whether their links survive other variables.
 
         ``rho_partial`` is the correlation of the cause with its prediction from the effect, given
@@ -107,11 +170,7 @@ class GccmAccessor:
         cause, effect : name or list of names
         given : name or list of names
             The controls. A pair ignores any that is its own cause or effect.
-        chained : bool, default False
-            Predict through the controls in turn, as a path that `given` lists from the cause to
-            the effect, rather than through each alone.
-        **options
-            The keywords of `xmap`. Mappings for E, tau and k may name controls.
+        {keywords}
 
         Returns
         -------
@@ -126,25 +185,42 @@ class GccmAccessor:
         >>> result.verdict.sel(link="cause->effect").item()
         'no link detected'
         """
-        from gccm_xr.analyses.partial import PartialCrossMapping
+        from gccm_xr.analyses.partial import partial
 
-        return PartialCrossMapping(self._ds, cause, effect, given, options).run()
+        return partial(self._ds, cause, effect, given, *PartialOptions.with_the_rest(locals()))
 
-    def false_neighbors(self, name: Hashable, **options: Any) -> xr.Dataset:
+    @_analysis
+    def false_neighbors(
+        self,
+        name: Hashable,
+        *,
+        E: int | None = FalseNeighborOptions.E,
+        tau: ByVariable = Options.tau,
+        focal: bool = Options.focal,
+        directions: str | Iterable[str] | None = Options.directions,
+        metric: Metric = Options.metric,
+        detrend: bool | Auto = Options.detrend,
+        exclusion: int | Auto = Options.exclusion,
+        lib: Units = Options.lib,
+        pred: Units | int = Options.pred,
+        graph: Graph = Options.graph,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+        preset: Preset = Options.preset,
+        ratio: float = FalseNeighborOptions.ratio,
+        spread: float = FalseNeighborOptions.spread,
+    ) -> xr.Dataset:
         """Find, for each E, the share of nearest neighbours that one more ring pulls apart.
+
+        Distances are not averaged.
 
         Parameters
         ----------
         name : variable name
-        E : int, default 10, or as far as the map allows
-            The most rings; shares are given for 1 to E - 1.
-        ratio : float, default 10
-            A neighbour is false if its gap in the next ring is this many times its distance,
-        spread : float, default 2
-            or this many standard deviations of the variable.
-        tau, focal, directions, metric, detrend, exclusion, lib, pred, graph, seed, progress
-        store, storage_options, overwrite, preset
-            As for `xmap`. Distances are not averaged.
+        {keywords}
 
         Returns
         -------
@@ -160,9 +236,22 @@ class GccmAccessor:
         """
         from gccm_xr.analyses.false_neighbors import false_neighbors
 
-        return false_neighbors(self._ds, name, options)
+        return false_neighbors(self._ds, name, *FalseNeighborOptions.with_the_rest(locals()))
 
-    def embed(self, name: Hashable, **options: Any) -> xr.DataArray:
+    @_analysis
+    def embed(
+        self,
+        name: Hashable,
+        *,
+        E: Rings = Options.E,
+        tau: ByVariable = Options.tau,
+        focal: bool = Options.focal,
+        stack: bool = Options.stack,
+        directions: str | Iterable[str] | None = Options.directions,
+        detrend: bool | Auto = Options.detrend,
+        graph: Graph = Options.graph,
+        preset: Preset = Options.preset,
+    ) -> xr.DataArray:
         """Build a variable's states as a lazy array with a last dimension ``lag``.
 
         States are in the variable's units, after any detrending. A ring without a finite value
@@ -171,8 +260,7 @@ class GccmAccessor:
         Parameters
         ----------
         name : variable name
-        E, tau, focal, stack, directions, detrend, graph, preset
-            As for `xmap`.
+        {keywords}
 
         Examples
         --------
@@ -182,13 +270,41 @@ class GccmAccessor:
         """
         from gccm_xr.analyses.embed import embed
 
-        return embed(self._ds, name, options)
+        return embed(self._ds, name, Options.of(locals()))
 
-    def tune(self, name: Hashable, *, target: Hashable = None, **options: Any) -> xr.Dataset:
+    @_analysis
+    def tune(
+        self,
+        name: Hashable,
+        *,
+        target: Hashable = None,
+        E: Wholes = TuneOptions.E,
+        tau: Wholes = TuneOptions.tau,
+        k: Wholes = TuneOptions.k,
+        focal: bool = Options.focal,
+        stack: bool = Options.stack,
+        directions: str | Iterable[str] | None = Options.directions,
+        metric: Metric = Options.metric,
+        average_distance: bool = Options.average_distance,
+        detrend: bool | Auto = Options.detrend,
+        algorithm: str | None = TuneOptions.algorithm,
+        theta: float | Iterable[float] | None = TuneOptions.theta,
+        exclusion: int | Auto = Options.exclusion,
+        lib: Units = Options.lib,
+        pred: Units | int = Options.pred,
+        graph: Graph = Options.graph,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+        preset: Preset = Options.preset,
+    ) -> xr.Dataset:
         """Score combinations of E, tau and k by how well a variable's states predict.
 
         Each combination with k >= E uses the full library. When a variable predicts itself, its
-        own value is left out of its state, so E starts at 2 under ``focal=True``.
+        own value is left out of its state, so E starts at 2 under ``focal=True``. One exclusion
+        radius serves every combination.
 
         Parameters
         ----------
@@ -196,13 +312,7 @@ class GccmAccessor:
             The variable to embed.
         target : variable name, optional
             The variable to predict; by default `name` itself.
-        E, tau, k : int or list, default 2 to 10 as far as the map allows, 1, and each E's default k
-        theta : float or list, optional
-            Tune an S-map, with ``theta`` as a fourth axis; ``algorithm="smap"`` alone tries 0 to
-            8. E is then 3 by default, and k every unit.
-        focal, stack, directions, metric, average_distance, detrend, exclusion, lib, pred, graph
-        seed, progress, store, storage_options, overwrite, preset
-            As for `xmap`. One exclusion radius serves every combination.
+        {keywords}
 
         Returns
         -------
@@ -218,17 +328,39 @@ class GccmAccessor:
         """
         from gccm_xr.analyses.tune import tune
 
-        return tune(self._ds, name, target, options)
+        return tune(self._ds, name, target, *TuneOptions.with_the_rest(locals()))
 
-    def predict(self, cause: Hashable, effect: Hashable, **options: Any) -> xr.Dataset:
+    @_analysis
+    def predict(
+        self,
+        cause: Hashable,
+        effect: Hashable,
+        *,
+        E: Rings = Options.E,
+        tau: ByVariable = Options.tau,
+        k: ByVariable | None = Options.k,
+        focal: bool = Options.focal,
+        stack: bool = Options.stack,
+        directions: str | Iterable[str] | None = Options.directions,
+        metric: Metric = Options.metric,
+        average_distance: bool = Options.average_distance,
+        detrend: bool | Auto = Options.detrend,
+        algorithm: str = Options.algorithm,
+        theta: float = Options.theta,
+        exclusion: int | Auto = Options.exclusion,
+        lib: Units = Options.lib,
+        pred: Units | int = Options.pred,
+        graph: Graph = Options.graph,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        preset: Preset = Options.preset,
+    ) -> xr.Dataset:
         """Map the cause as the effect's states predict it, from the full library.
 
         Parameters
         ----------
         cause, effect : variable name
-        E, tau, k, focal, stack, directions, metric, average_distance, detrend, exclusion, lib
-        algorithm, theta, pred, graph, seed, progress, preset
-            As for `xmap`, except that every unit of `lib` is predicted by default.
+        {keywords}
 
         Returns
         -------
@@ -245,7 +377,7 @@ class GccmAccessor:
         """
         from gccm_xr.analyses.predict import predict
 
-        return predict(self._ds, cause, effect, options)
+        return predict(self._ds, cause, effect, Options.of(locals()))
 
     def summary(self) -> pd.DataFrame:
         """Tabulate a result: one row a link, or a combination that was tuned, and slice.
@@ -279,30 +411,37 @@ class GccmAccessor:
 
         return plot(self._ds, kind, path)
 
+    @_analysis
     def plot_states(
         self,
         name: Hashable,
         *,
         color: Hashable = None,
-        path: str | PathLike | None = None,
-        **options: Any,
+        path: Path | None = None,
+        E: Rings = Options.E,
+        tau: ByVariable = Options.tau,
+        focal: bool = Options.focal,
+        stack: bool = Options.stack,
+        directions: str | Iterable[str] | None = Options.directions,
+        detrend: bool | Auto = Options.detrend,
+        graph: Graph = Options.graph,
+        preset: Preset = Options.preset,
     ) -> Any:
         """Draw a variable's reconstructed state space, on its first three rings.
 
         Parameters
         ----------
         name : variable name
-            The variable to embed.
+            The variable to embed. Stacked rings are drawn by their means.
         color : variable name, optional
             Colours the states. If it varies smoothly among them, they predict it.
         path
             As for `plot`.
-        E, tau, focal, stack, directions, detrend, graph, preset
-            As for `embed`. Stacked rings are drawn by their means.
+        {keywords}
         """
         from gccm_xr.analyses.figures import plot_states
 
-        return plot_states(self._ds, name, color, path, options)
+        return plot_states(self._ds, name, color, path, Options.of(locals()))
 
     def report(self, path: str | PathLike) -> None:
         """Write a result's table, figures and settings as one self-contained HTML page."""

@@ -1,7 +1,8 @@
 """Fill numba's cache by running each kind of search on small maps."""
 
+import dask
+
 from gccm_xr import simulate
-from gccm_xr.engine import search
 
 raster = simulate.static((32, 32))
 points = raster.stack(unit=("y", "x")).reset_index("unit")
@@ -10,5 +11,5 @@ for ds in raster, points:
     ds.gccm.xmap("cause", "effect", surrogates=0, preset="spedm")
 raster.gccm.xmap("cause", "effect", surrogates=0, samples=2, algorithm="smap")
 raster.gccm.xmap("cause", "effect", surrogates=0, samples=2, stack=True)
-search.POOL_VALUES = 5_000  # so that this map counts as larger than memory
-raster.gccm.xmap("cause", "effect", surrogates=0, samples=2)
+with dask.config.set({"gccm-xr.memory": "600kB"}):  # so that this map is larger than memory
+    raster.gccm.xmap("cause", "effect", surrogates=0, samples=2)

@@ -13,9 +13,9 @@ import psutil
 import pytest
 import rioxarray  # noqa: F401
 import xarray as xr
+from gccm_xr.analyses.settings import KEYWORDS, STORED_KEYWORDS
 
 import gccm_xr
-from gccm_xr.analyses.settings import KEYWORDS, STORED_KEYWORDS
 from gccm_xr.cli import main, options
 from gccm_xr.cli.cluster import cluster
 from gccm_xr.cli.parser import parse

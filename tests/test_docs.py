@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from gccm_xr.analyses.settings import KEYWORDS
 
 from gccm_xr import simulate
 from gccm_xr.analyses.link_result import RESERVED
-from gccm_xr.analyses.settings import KEYWORDS
 from tests import maps
 
 ROOT = Path(__file__).parents[1]

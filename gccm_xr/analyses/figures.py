@@ -1,14 +1,15 @@
 """Which figure shows which result."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import xarray as xr
 
+from gccm_xr.analyses.call import checked
 from gccm_xr.analyses.embed import embed
-from gccm_xr.analyses.study import Study
 from gccm_xr.analyses.summary import view_of
+from gccm_xr.options import Options
 from gccm_xr.plot import kinds
 from gccm_xr.plot.backends import save
 from gccm_xr.plot.panels import with_dims
@@ -37,10 +38,9 @@ def plot_states(
     name: Hashable,
     color: Hashable,
     path: str | os.PathLike | None,
-    options: Mapping[str, Any],
+    options: Options,
 ) -> Any:
-    states = embed(ds, name, options)
     names = [name] if color in (None, name) else [name, color]
-    study = Study(ds, names, {"graph": options.get("graph")})
-    shade = None if color is None else study.arrays[color].rename(color)
-    return _saved(state_space(states, shade, study.space.dims), path)
+    inputs, _ = checked(ds, names, [name], options, ())
+    shade = None if color is None else inputs.arrays[color].rename(color)
+    return _saved(state_space(embed(ds, name, options), shade, inputs.space.dims), path)

@@ -1,21 +1,23 @@
-"""The Dataset that `xmap` returns."""
+"""The Dataset that `xmap` and `partial` return."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from gccm_xr.analyses import screening
-from gccm_xr.analyses.searches import Answer
-from gccm_xr.analyses.study import Case, Study
-from gccm_xr.engine.libraries import RandomSampling, Sampling, WindowSampling
+from gccm_xr.data.embedding import Embedding
+from gccm_xr.data.maps import Case, Maps
+from gccm_xr.estimators import k_of
 from gccm_xr.inference.asymmetry import asymmetry_interval
-from gccm_xr.inference.blocks import skill
 from gccm_xr.inference.nominal import nominal_interval, nominal_p
 from gccm_xr.inference.verdict import ALPHA, NO_LINK, Verdict
+from gccm_xr.options import Options
+from gccm_xr.search.libraries import RandomSampling, Sampling, WindowSampling
+from gccm_xr.search.requests import Answer
+
+Link = tuple[Hashable, Hashable]  # (cause, effect)
 
 _DESCRIPTIONS = {
     "rho": "cross-map skill: mean over the libraries of a size",
@@ -56,81 +58,96 @@ _DESCRIPTIONS = {
 RESERVED = {*_DESCRIPTIONS, "link", "cause", "effect", "lib_size", "lib_cols", "sample"}
 
 
-@dataclass(frozen=True)
-class Link:
-    """One link at one slice. A slice that cannot be analysed has no answers."""
+def link_result(
+    maps: Maps,
+    options: Options,
+    sampling: Sampling,
+    cases: Mapping[Link, Sequence[Case]],
+    answers: Mapping[tuple[Link, Case], Answer],
+    verdicts: Mapping[Case, Verdict],
+) -> xr.Dataset:
+    """A case that could not be analysed has no answers."""
+    asymmetries = _asymmetries(maps, answers, options.seed)
+    rows = []
+    for link, slices in cases.items():
+        for case in slices:
+            answer, verdict = answers.get((link, case)), verdicts[case]
+            row = _curve(answer, sampling) | _conditions(maps, options, link, case, answer)
+            row |= _test(verdict, list(case.layers).index(link[0]))
+            asymmetry = asymmetries.get((link, case), (np.nan,) * 3)
+            rows.append(row | _published_reading(row, *asymmetry))
 
-    cause: Hashable
-    effect: Hashable
-    case: Case
-    answer: Answer | None
-    reverse: Answer | None
-    verdict: Verdict
-    partial: Sequence[np.ndarray] = ()  # by size and then for the full library, each library's
+    coords: dict[Hashable, Any] = {
+        "link": np.array(_labels(list(cases)), object),
+        "cause": ("link", np.array([str(cause) for cause, _ in cases], object)),
+        "effect": ("link", np.array([str(effect) for _, effect in cases], object)),
+    }
+    if isinstance(sampling, WindowSampling):
+        heights, widths = np.transpose(sampling.sizes)
+        coords["lib_size"] = ("lib_size", heights, {"long_name": "window height", "units": "cells"})
+        coords["lib_cols"] = ("lib_size", widths, {"long_name": "window width", "units": "cells"})
+    else:
+        coords["lib_size"] = ("lib_size", list(sampling.sizes), {"long_name": "library size"})
+    return xr.Dataset(variables_of(rows, maps), coords | maps.slice_coords)
 
 
-def _finite(rho: np.ndarray) -> np.ndarray:
+def variables_of(rows: Sequence[Mapping[str, Any]], maps: Maps) -> dict[str, xr.Variable]:
+    """From a row for each link and slice, whose values may lie on sizes and then on samples."""
+    dims, variables = ("link", *maps.slice_sizes, "lib_size", "sample"), {}
+    for name, first in rows[0].items():
+        values = np.array([row[name] for row in rows], object if isinstance(first, str) else None)
+        values = values.reshape(-1, *maps.slice_sizes.values(), *np.shape(first))
+        attrs = {"long_name": _DESCRIPTIONS[name]}
+        variables[name] = xr.Variable(dims[: values.ndim], values, attrs)
+    return variables
+
+
+def finite(rho: np.ndarray) -> np.ndarray:
     """The finite values, or one NaN if there is none."""
     return rho[np.isfinite(rho)] if np.isfinite(rho).any() else np.array([np.nan])
 
 
-def _curve(answer: Answer | None, rho_full: float, sampling: Sampling) -> dict[str, Any]:
-    by_size = answer.rho if answer else [np.array([])] * len(sampling.sizes)
-    by_size = [rho if len(rho) else np.array([rho_full]) for rho in by_size]
+def _curve(answer: Answer | None, sampling: Sampling) -> dict[str, Any]:
+    rho_full, n = (answer.score, answer.n_predicted) if answer else (np.nan, 0)
+    by_size = [np.array([rho_full])] * len(sampling.sizes)
+    for size, scores in enumerate(answer.scores if answer else []):
+        by_size[size] = scores[:, 0] if len(scores) else by_size[size]
+    rho = np.array([finite(scores).mean() for scores in by_size])
     curve = {
-        "rho": np.array([_finite(rho).mean() for rho in by_size]),
-        "rho_std": np.array([_finite(rho).std() for rho in by_size]),
-        "n_libraries": np.array([np.isfinite(rho).sum() for rho in by_size]),
+        "rho": rho,
+        "rho_std": np.array([finite(scores).std() for scores in by_size]),
+        "n_libraries": np.array([np.isfinite(scores).sum() for scores in by_size]),
+        "p_nominal": nominal_p(rho, n),
     }
-    n = answer.n_predicted if answer else 0
-    curve["p_nominal"] = nominal_p(curve["rho"], n)
-    curve["rho_low"], curve["rho_high"] = nominal_interval(curve["rho"], n)
+    curve["rho_low"], curve["rho_high"] = nominal_interval(rho, n)
     if isinstance(sampling, RandomSampling):
         curve["rho_sample"] = np.full((len(by_size), max(sampling.samples)), np.nan)
-        for row, rho in zip(curve["rho_sample"], by_size, strict=True):
-            row[: len(rho)] = rho
-    return curve
+        for row, scores in zip(curve["rho_sample"], by_size, strict=True):
+            row[: len(scores)] = scores
+    return curve | {"rho_full": rho_full}
 
 
-def _row(study: Study, link: Link, sampling: Sampling, intervals: dict) -> dict[str, Any]:
-    """A link's variables. `intervals` keeps those of asymmetry, which the reverse link mirrors."""
-    answer, reverse, settings = link.answer, link.reverse, study.settings
-    rho_full = skill(answer.predicted, answer.observed) if answer else np.nan
-    curve = _curve(answer, rho_full, sampling)
-    gain = curve["rho"][-1] - curve["rho"][0]
-    converges = bool(gain > 0 and curve["p_nominal"][-1] < ALPHA)
-    asymmetry = low = high = np.nan
-    if answer and reverse:
-        asymmetry = rho_full - skill(reverse.predicted, reverse.observed)
-        if (reverse, answer) in intervals:
-            high, low = np.negative(intervals[reverse, answer])
-        else:
-            sides = [(way.ids, way.predicted, way.observed) for way in (answer, reverse)]
-            low, high = asymmetry_interval(study.space, sides, settings.seed)
-            intervals[answer, reverse] = low, high
-    verdict = link.verdict
-    rho_test, null_low, null_high = verdict.rho[list(link.case.layers).index(link.cause)]
-    if link.partial:
-        means = [_finite(rho).mean() for rho in link.partial]
-        curve |= {"rho_partial": np.array(means[:-1]), "rho_partial_full": means[-1]}
-    embedding = settings.embedding(link.effect)
-
-    def detrended(name: Hashable) -> bool:
-        profile = study.profiles[link.case.layers[name]]
-        return bool(answer) and screening.detrends(profile, settings.detrend)
-
-    return curve | {
-        "rho_full": rho_full,
-        "n_lib": link.case.lib.census.n,
+def _conditions(
+    maps: Maps, options: Options, link: Link, case: Case, answer: Answer | None
+) -> dict[str, Any]:
+    (cause, effect), embedding = link, Embedding.of(options, link[1])
+    return {
+        "n_lib": case.lib.n,
         "n_pred": answer.n_predicted if answer else 0,
-        **study.space.describe(),
-        "pearson": link.case.overlap.scatter.pearson(),
+        **maps.space.describe(),
+        "pearson": case.overlap.sums.pearson(),
         "E": embedding.E,
         "tau": embedding.tau,
-        "k": settings.neighbours(link.effect, link.case.lib.census.n),
+        "k": k_of(options, effect, case.lib.n),
         "exclusion": answer.exclusion if answer else 0,
-        "detrend_cause": detrended(link.cause),
-        "detrend_effect": detrended(link.effect),
+        "detrend_cause": bool(answer) and maps.trend(case.layers[cause]).sloped,
+        "detrend_effect": bool(answer) and maps.trend(case.layers[effect]).sloped,
+    }
+
+
+def _test(verdict: Verdict, cause: int) -> dict[str, Any]:
+    rho_test, null_low, null_high = verdict.rho[cause]
+    return {
         "verdict": verdict.word,
         "reason": verdict.reason,
         "p_value": verdict.p_value,
@@ -139,45 +156,39 @@ def _row(study: Study, link: Link, sampling: Sampling, intervals: dict) -> dict[
         "rho_test": rho_test,
         "rho_null_low": null_low,
         "rho_null_high": null_high,
+    }
+
+
+def _asymmetries(
+    maps: Maps, answers: Mapping[tuple[Link, Case], Answer], seed: int
+) -> dict[tuple[Link, Case], tuple[float, float, float]]:
+    """A link's score less its reverse's, with the limits of that."""
+    found: dict[tuple[Link, Case], tuple[float, float, float]] = {}
+    for (link, case), answer in answers.items():
+        if (link, case) not in found and (reverse := answers.get((link[::-1], case))):
+            gap = answer.score - reverse.score
+            low, high = asymmetry_interval(maps.space, answer, reverse, seed)
+            found[link, case], found[link[::-1], case] = (gap, low, high), (-gap, -high, -low)
+    return found
+
+
+def _published_reading(row: Mapping[str, Any], asymmetry: float, low: float, high: float) -> dict:
+    gain = row["rho"][-1] - row["rho"][0]
+    converges = bool(gain > 0 and row["p_nominal"][-1] < ALPHA)
+    return {
         "rho_gain": gain,
         "converges": converges,
         "rho_asymmetry": asymmetry,
         "rho_asymmetry_low": low,
         "rho_asymmetry_high": high,
-        "leads": bool(converges and low > 0 and verdict.word != NO_LINK),
+        "leads": bool(converges and low > 0 and row["verdict"] != NO_LINK),
     }
 
 
 def _labels(links: Sequence[Link]) -> list[str]:
-    plain = [f"{link.cause}->{link.effect}" for link in links]
+    plain = [f"{cause}->{effect}" for cause, effect in links]
     counts = Counter(plain)  # names that hold an arrow can collide
     return [
-        label if counts[label] == 1 else f"{link.cause!r}->{link.effect!r}"
-        for label, link in zip(plain, links, strict=True)
+        label if counts[label] == 1 else f"{cause!r}->{effect!r}"
+        for label, (cause, effect) in zip(plain, links, strict=True)
     ]
-
-
-def assemble(study: Study, links: Sequence[Sequence[Link]], sampling: Sampling) -> xr.Dataset:
-    """The result, from each link's slices."""
-    intervals: dict = {}
-    rows = [_row(study, link, sampling, intervals) for slices in links for link in slices]
-    dims = ("link", *study.extra, "lib_size", "sample")
-    variables = {}
-    for name, first in rows[0].items():
-        values = np.array([row[name] for row in rows], object if isinstance(first, str) else None)
-        values = values.reshape(len(links), *study.extra.values(), *np.shape(first))
-        variables[name] = (dims[: values.ndim], values, {"long_name": _DESCRIPTIONS[name]})
-
-    heads = [slices[0] for slices in links]
-    coords: dict[Hashable, Any] = {
-        "link": np.array(_labels(heads), object),
-        "cause": ("link", np.array([str(link.cause) for link in heads], object)),
-        "effect": ("link", np.array([str(link.effect) for link in heads], object)),
-    }
-    if isinstance(sampling, WindowSampling):
-        heights, widths = np.transpose(sampling.sizes)
-        coords["lib_size"] = ("lib_size", heights, {"long_name": "window height", "units": "cells"})
-        coords["lib_cols"] = ("lib_size", widths, {"long_name": "window width", "units": "cells"})
-    else:
-        coords["lib_size"] = ("lib_size", list(sampling.sizes), {"long_name": "library size"})
-    return xr.Dataset(variables, coords | study.slice_coords)

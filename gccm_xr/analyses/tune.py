@@ -3,161 +3,170 @@
 import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
 
-from gccm_xr.analyses.idle import refuse_idle
-from gccm_xr.analyses.inputs import find
-from gccm_xr.analyses.searches import Request, Searches
-from gccm_xr.analyses.settings import (
-    MAX_E,
-    STORED_KEYWORDS,
-    as_list,
-    check_keywords,
-    positive,
-    wholes,
-)
-from gccm_xr.analyses.stored import stored
-from gccm_xr.analyses.study import Case, Study
+from gccm_xr.analyses.call import checked, provenance, stored, surveyed
 from gccm_xr.analyses.summary import SCORES, TUNED
-from gccm_xr.space.embedding import Embedding
+from gccm_xr.checks import several, whole
+from gccm_xr.data.embedding import Embedding
+from gccm_xr.data.maps import Case, Inputs, Maps
+from gccm_xr.data.variables import find
+from gccm_xr.estimators import kind_of
+from gccm_xr.options import Options, TuneOptions
+from gccm_xr.run import Runner
+from gccm_xr.search.requests import Answer, Request, cross_map
 
-_USUAL_THETAS = (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8)
+_USUAL_THETAS = [0.0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0]
+_FEWEST_RINGS = 2  # a variable that predicts itself needs one besides its own value
 MAX_COMBINATIONS = 10_000
 
 
-class _Trial:
-    """The combinations to try for one variable. An axis of theta makes them S-maps."""
+def tune(
+    ds: xr.Dataset, name: Hashable, target: Hashable, options: Options, own: TuneOptions
+) -> xr.Dataset:
+    target = name if target is None or find(ds, target) == find(ds, name) else target
+    algorithm = own.algorithm or ("smap" if own.theta else options.algorithm)
+    if own.theta and algorithm != "smap":
+        raise ValueError("theta needs algorithm='smap'")
+    group, taken = tuple(dict.fromkeys([name, target])), [*TUNED, *SCORES, "exclusion"]
+    inputs, options = checked(ds, group, [name], replace(options, algorithm=algorithm), taken)
+    trial = _Trial.of(inputs, options, name, target, own)
+    maps = surveyed(inputs, {group: trial.axes["E"][0] + 1}, options)
+    maps.usable([group])
 
-    def __init__(self, study: Study, name: Hashable, target: Hashable, axes: Mapping[str, Any]):
-        self._study, self.name, self.target = study, name, target
-        given = {axis: axes[axis] for axis in TUNED if axes.get(axis) is not None}
-        smap = "theta" in given
-        tau = wholes("tau", given.get("tau", 1))
-        if "E" not in given:
-            given["E"] = (
-                3 if smap else range(2, study.deepest(self._embedding(1, tau[-1]), name) + 1)
-            )
-        E = wholes("E", given["E"], MAX_E)
-        usual_k = math.prod(study.space.shape) if smap else map(study.settings.default_k, E)
-        k = wholes("k", given.get("k", usual_k), study.settings.most_k)
-        self.axes: dict[str, list] = {"E": E, "tau": tau, "k": k}
-        if smap:
-            thetas = {positive("theta", v, zero=True) for v in as_list(given["theta"]) or [None]}
-            self.axes["theta"] = sorted(thetas)
-        if math.prod(self.shape) > MAX_COMBINATIONS:
+    def compute(runner: Runner) -> xr.Dataset:
+        grid = [trial.requests(case) for case in maps.cases[group]]
+        answers = runner.run(
+            cross_map(maps, filter(None, itertools.chain(*grid)), options), "tuning"
+        )
+        skill, variables = _skill(maps, grid, answers), {}
+        for score, values in zip(SCORES, np.moveaxis(skill, -1, 0), strict=True):
+            variables[score] = maps.by_slice(values.reshape(-1, *trial.shape), *trial.axes)
+        for axis, *best in zip(trial.axes, *map(trial.best, skill), strict=True):
+            variables[f"best_{axis}"] = maps.by_slice(best)
+        radii = [max((answers[r].exclusion for r in row if r), default=0) for row in grid]
+        variables["exclusion"] = maps.by_slice(radii)
+        return xr.Dataset(variables, {**trial.axes, **maps.slice_coords})
+
+    described = {"variable": str(name), "target": str(target)}
+    attrs = provenance("tune", maps, options, **described, **trial.axes) | described
+    usual = {axis: values for axis, values in trial.axes.items() if not getattr(own, axis)}
+    return stored(attrs, compute, options, usual)
+
+
+def with_E_chosen(
+    maps: Maps, options: Options, names: Sequence[Hashable], runner: Runner
+) -> Options:
+    """For each of these variables, the E at which simplex predicts it best over its slices."""
+    if not names:
+        return options
+    simplex, grids = replace(options, algorithm="simplex"), {}
+    chosen = {name: options.of_variable("E", name) for name in maps.names}
+    for name in names:
+        chosen[name] = _FEWEST_RINGS  # if it has no case to analyse, which its links will report
+        k = None if kind_of(options).scan else options.of_variable("k", name)
+        own = TuneOptions.of({"tau": options.of_variable("tau", name), "k": k})
+        trial = _Trial.of(maps, simplex, name, name, own)
+        if grid := [trial.requests(case) for case in maps.cases[name,] if not case.problem]:
+            grids[trial] = grid
+    requests = [request for grid in grids.values() for row in grid for request in row if request]
+    answers = runner.run(cross_map(maps, requests, simplex), "tuning") if requests else {}
+    for trial, grid in grids.items():
+        skill = np.ma.masked_invalid(_skill(maps, grid, answers)).mean(axis=0).filled(np.nan)
+        if np.isnan(E := trial.best(skill)[0]):
+            raise ValueError(f"no E predicts {trial.name!r} from its own rings; give E a number")
+        chosen[trial.name] = E
+    return replace(options, E=chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """The combinations to try for one variable."""
+
+    options: Options
+    name: Hashable
+    target: Hashable
+    axes: Mapping[str, list]
+
+    @classmethod
+    def of(
+        cls, inputs: Inputs, options: Options, name: Hashable, target: Hashable, own: TuneOptions
+    ) -> "_Trial":
+        estimator, smap, tau = kind_of(options), options.algorithm == "smap", own.tau or [1]
+        widest = replace(Embedding.of(options, name), tau=tau[-1])
+        E = own.E or ([3] if smap else list(range(_FEWEST_RINGS, inputs.deepest(widest, name) + 1)))
+        usual_k = [estimator.usual_k(options, rings, math.prod(inputs.space.shape)) for rings in E]
+        k = several(whole(1, estimator.most_k))("k", own.k or usual_k)
+        axes = {"E": E, "tau": tau, "k": k} | (
+            {"theta": own.theta or _USUAL_THETAS} if smap else {}
+        )
+        trial = cls(options, name, target, axes)
+        if math.prod(trial.shape) > MAX_COMBINATIONS:
             raise ValueError(
-                f"{', '.join(self.axes)} make {math.prod(self.shape):,} combinations, above the "
+                f"{', '.join(axes)} make {math.prod(trial.shape):,} combinations, above the "
                 f"limit of {MAX_COMBINATIONS:,}; try fewer values"
             )
-        self._hides_focal = study.settings.focal and target == name
-        self._least = 1 + self._hides_focal
-        if not any(self._least <= e <= k[-1] for e in E):
+        if not any(trial.least_E <= rings <= k[-1] for rings in E):
             raise ValueError(
-                f"no combination of E={E} and k={k} has k >= E >= {self._least}; raise k or E"
+                f"no combination of E={E} and k={k} has k >= E >= {trial.least_E}; raise k or E"
             )
-        study.check(self._embedding(E[-1], tau[-1]), name)
+        inputs.check(replace(widest, E=E[-1]), name)
+        return trial
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.axes.values()))
 
-    def _embedding(self, E: int, tau: int) -> Embedding:
-        return replace(self._study.settings.embedding(self.name), E=E, tau=tau)
+    @property
+    def least_E(self) -> int:
+        return _FEWEST_RINGS if self.options.focal and self.target == self.name else 1
 
     def requests(self, case: Case) -> list[Request | None]:
         """One for each combination, or None where it does not apply."""
-        reach = self._embedding(self.axes["E"][-1], self.axes["tau"][-1]).reach
+        usual = Embedding.of(self.options, self.name)
+        reach = replace(usual, E=self.axes["E"][-1], tau=self.axes["tau"][-1]).reach
 
-        def request(E: int, tau: int, k: int, theta: float | None = None) -> Request | None:
-            if case.problem or not self._least <= E <= k:
+        def request(E: int, tau: int, k: int, theta: float = Options.theta) -> Request | None:
+            if case.problem or not self.least_E <= E <= k:
                 return None
-            embedding = self._embedding(E, tau)
-            if self._hides_focal:
+            embedding = replace(usual, E=E, tau=tau)
+            if self.least_E > 1:  # its own value would give the answer away
                 embedding = replace(embedding, E=E - 1, focal=False)
-            return Request(case, self.name, self.target, embedding, k, reach, theta)
+            options = replace(self.options, theta=theta)
+            estimator = kind_of(options).of(options, k, case.lib.n)
+            return Request(case, self.name, self.target, embedding, estimator, reach)
 
         return list(itertools.starmap(request, itertools.product(*self.axes.values())))
 
-    def best(self, scores: np.ndarray) -> tuple[float, ...]:
+    def best(self, skill: np.ndarray) -> tuple[float, ...]:
         """The winner among (combination, score); NaN if none has a rho."""
-        rho, mae, rmse = scores.T
+        rho, mae, rmse = skill.T
         combinations = list(itertools.product(*self.axes.values()))
         from_one = [sum(abs(theta - 1) for theta in values[3:]) for values in combinations]
         winner = np.lexsort((from_one, mae, rmse, -rho.round(12)))[0]
         return combinations[winner] if np.isfinite(rho[winner]) else (np.nan,) * len(self.axes)
 
 
-def _scores(
-    study: Study, trials: Mapping[_Trial, Sequence[Case]]
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """By trial, (slice, combination, score); and the first trial's exclusion by slice."""
-    grids = [[trial.requests(case) for case in cases] for trial, cases in trials.items()]
-    requests = [request for grid in grids for row in grid for request in row if request]
-    answers = Searches(study, requests, None).answer(name="tuning")
+def _skill(
+    maps: Maps, grid: list[list[Request | None]], answers: Mapping[Request, Answer]
+) -> np.ndarray:
+    """(slice, combination, score)."""
 
-    def scores(request: Request | None) -> list[float]:
+    def skill(request: Request | None) -> list[float]:
         if request is None:
             return [np.nan] * len(SCORES)
-        scale = study.trend(request.case.layers[request.target]).scale
-        return answers[request].scores(scale)
+        return answers[request].skill(maps.trend(request.case.layers[request.target]).scale)
 
-    exclusion = [max((answers[r].exclusion for r in row if r), default=0) for row in grids[0]]
-    return [np.array([list(map(scores, row)) for row in grid]) for grid in grids], np.array(
-        exclusion
-    )
+    return np.array([list(map(skill, row)) for row in grid])
 
 
-def choose_dimensions(study: Study, cases: Mapping[Hashable, Sequence[Case]]) -> None:
-    """Replace E="auto" for these variables by the E that does best over their slices."""
-    settings, trials = study.settings, {}
-    for name, slices in cases.items():
-        known = ("tau",) if settings.algorithm == "smap" else ("tau", "k")
-        axes = {axis: settings.of_variable(axis, name) for axis in known}
-        trials[_Trial(study, name, name, axes)] = [case for case in slices if not case.problem]
-    chosen = {name: settings.of_variable("E", name) for name in study.arrays}
-    for trial, scores in zip(trials, _scores(study, trials)[0], strict=True):
-        E = trial.best(np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan))[0]
-        if np.isnan(E):
-            raise ValueError(f"no E predicts {trial.name!r} from its own rings; give E a number")
-        chosen[trial.name] = E
-    settings.E = chosen
-
-
-def tune(
-    ds: xr.Dataset, name: Hashable, target: Hashable, options: Mapping[str, Any]
-) -> xr.Dataset:
-    check_keywords("tune", options, STORED_KEYWORDS)
-    target = name if target is None or find(ds, target) == find(ds, name) else target
-    names = tuple(dict.fromkeys([name, target]))
-    axes = {axis: options.get(axis) for axis in TUNED}
-    implied = {} if axes["theta"] is None else {"algorithm": "smap"}
-    study = Study(ds, names, implied | {key: v for key, v in options.items() if key not in TUNED})
-    study.reserve([*TUNED, *SCORES, "exclusion"])
-    if study.settings.algorithm != "smap" and implied:
-        raise ValueError("theta needs algorithm='smap'")
-    if study.settings.algorithm == "smap" and not implied:
-        axes["theta"] = _USUAL_THETAS
-    trial = _Trial(study, name, target, axes)
-    refuse_idle(study, options, [name])
-    cases = study.survey({names: trial.axes["E"][0] + 1})[names]
-
-    def compute() -> xr.Dataset:
-        (scores,), exclusion = _scores(study, {trial: cases})
-        extra, shape = tuple(study.extra), tuple(study.extra.values())
-        variables = {
-            score: ((*extra, *trial.axes), values.reshape(*shape, *trial.shape))
-            for score, values in zip(SCORES, np.moveaxis(scores, -1, 0), strict=True)
-        }
-        for axis, *best in zip(trial.axes, *map(trial.best, scores), strict=True):
-            variables[f"best_{axis}"] = extra, np.reshape(best, shape)
-        variables["exclusion"] = extra, exclusion.reshape(shape)
-        return xr.Dataset(variables, trial.axes | study.slice_coords)
-
-    described = {"variable": str(name), "target": str(target)}
-    attrs = study.provenance("tune", **described, **trial.axes) | described
-    usual = {axis: values for axis, values in trial.axes.items() if options.get(axis) is None}
-    return stored(study, attrs, compute, usual)
+def with_E_tuned(inputs: Inputs, options: Options) -> Options:
+    """As `with_E_chosen`, for every variable whose E is "auto", after a survey of its own."""
+    names = list(filter(options.is_auto, inputs.names))
+    if not names:
+        return options
+    maps = surveyed(inputs, {(name,): 0 for name in names}, options)
+    return with_E_chosen(maps, options, names, Runner(options.shows_progress))

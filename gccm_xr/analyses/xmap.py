@@ -1,166 +1,154 @@
-"""Cross mapping between pairs of variables."""
+"""Cross mapping between pairs of variables, with a test of whether they are linked."""
 
 import itertools
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import xarray as xr
-from dask.delayed import Delayed
 
-from gccm_xr.analyses import sampling as sizes
-from gccm_xr.analyses.idle import refuse_idle
-from gccm_xr.analyses.inputs import find
-from gccm_xr.analyses.link_result import RESERVED, Link, assemble
-from gccm_xr.analyses.searches import Request, Searches
-from gccm_xr.analyses.settings import KEYWORDS, MAX_SAMPLES, Settings, as_list, check_keywords
-from gccm_xr.analyses.stored import stored
-from gccm_xr.analyses.study import Case, Study
-from gccm_xr.analyses.tune import choose_dimensions
-from gccm_xr.engine.atlas import Atlas, Domain
-from gccm_xr.engine.execute import complete
-from gccm_xr.engine.libraries import Sampling
-from gccm_xr.engine.plan import Piece
-from gccm_xr.inference import link_test
-from gccm_xr.inference.link_test import LinkTest
-from gccm_xr.inference.verdict import Verdict
-
-Pair = tuple[Hashable, Hashable]  # (cause, effect)
+from gccm_xr.analyses.call import checked, provenance, stored, surveyed
+from gccm_xr.analyses.link_result import RESERVED, Link, link_result
+from gccm_xr.analyses.sampling import check_sizes, choose_libraries
+from gccm_xr.analyses.tune import with_E_chosen
+from gccm_xr.checks import as_list
+from gccm_xr.data.embedding import Embedding
+from gccm_xr.data.maps import Case, Group, Inputs, Maps
+from gccm_xr.data.variables import find
+from gccm_xr.estimators import fewest_units, k_of, kind_of
+from gccm_xr.inference.link_test import EMBEDDING, Pair, link_test, surrogate_counts
+from gccm_xr.options import MAX_SAMPLES, Options
+from gccm_xr.run import Runner, together
+from gccm_xr.search.libraries import Sampling
+from gccm_xr.search.requests import Answer, Request, cross_map
 
 
-def _spelt(ds: xr.Dataset, *lists: Any) -> list[list[Hashable]]:
-    """Each list of names without repeats, under the first spelling of each variable."""
+def xmap(ds: xr.Dataset, cause: Any, effect: Any, options: Options) -> xr.Dataset:
+    links = Links.of(ds, cause, effect, (), options)
+    maps = links.survey()
+
+    def compute(runner: Runner) -> xr.Dataset:
+        result, _ = cross_map_and_test(links, plan_curves(links, maps, runner), runner)
+        return result
+
+    return links.stored("xmap", maps, compute)
+
+
+def named_links(
+    ds: xr.Dataset, cause: Any, effect: Any, given: Any = ()
+) -> tuple[list[Link], list]:
+    """Every cause with every effect, and the controls. A variable keeps its first spelling."""
     spelling: dict[Hashable, Any] = {}
 
     def spelt(names: Any) -> list[Hashable]:
-        given: list[Any] = [names] if getattr(names, "ndim", 0) > 1 else as_list(names)
-        return list(dict.fromkeys(spelling.setdefault(find(ds, name), name) for name in given))
+        listed = [names] if getattr(names, "ndim", 0) > 1 else as_list(names)
+        return list(dict.fromkeys(spelling.setdefault(find(ds, name), name) for name in listed))
 
-    return list(map(spelt, lists))
-
-
-def named_pairs(ds: xr.Dataset, cause: Any, effect: Any) -> list[Pair]:
-    causes, effects = _spelt(ds, cause, effect)
-    pairs = [(c, e) for c in causes for e in effects if c != e]
-    if not pairs:
+    links = [(a, b) for a, b in itertools.product(spelt(cause), spelt(effect)) if a != b]
+    if not links:
         raise ValueError(f"cause={cause!r} and effect={effect!r} must name two different variables")
-    return pairs
+    return links, spelt(given)
 
 
-def link_request(settings: Settings, link: Pair, case: Case) -> Request:
-    """Its exclusion suits every variable of the case, whichever directions are scored."""
-    reach = max(settings.embedding(name).reach for name in case.layers)
-    return Request.of(settings, case, link[1], link[0], reach)
+@dataclass(frozen=True)
+class Links:
+    """What a call asks about, checked as far as that needs no data."""
 
+    inputs: Inputs
+    options: Options
+    groups: Mapping[Link, Group]  # a pair and its controls, the same for both of its links
+    given: Sequence[Hashable]
+    embedded: Sequence[Hashable]
 
-class CrossMapping:
-    """`xmap`. The methods below `run` are those that partial cross mapping refines."""
+    @classmethod
+    def of(cls, ds: xr.Dataset, cause: Any, effect: Any, given: Any, options: Options) -> "Links":
+        links, given = named_links(ds, cause, effect, given)
+        groups: dict[Link, Group] = {}
+        for link in links:
+            own = (*link, *(name for name in given if name not in link))
+            groups.setdefault(link, groups.get(link[::-1], own))
+            if options.bidirectional:
+                groups.setdefault(link[::-1], groups[link])
+        names = list(dict.fromkeys(itertools.chain(*links, given)))
+        embedded = list(dict.fromkeys([*(effect for _, effect in groups), *given]))
+        return cls(*checked(ds, names, embedded, options, RESERVED), groups, given, embedded)
 
-    analysis = "xmap"
+    @property
+    def pairs(self) -> list[Pair]:
+        return [(a, b, given) for a, b, *given in dict.fromkeys(self.groups.values())]
 
-    def __init__(
-        self,
-        ds: xr.Dataset,
-        cause: Any,
-        effect: Any,
-        options: Mapping[str, Any],
-        given: Any = (),
-        chained: bool = False,
-    ) -> None:
-        check_keywords(self.analysis, options, KEYWORDS)
-        pairs, self.given = named_pairs(ds, cause, effect), _spelt(ds, cause, effect, given)[-1]
-        self._names = list(dict.fromkeys(itertools.chain(*pairs, self.given)))
-        self.study = Study(ds, self._names, options)
-        self.study.reserve(RESERVED)
-        both = list(dict.fromkeys(link for pair in pairs for link in (pair, pair[::-1])))
-        self.links = both if self.study.settings.bidirectional else pairs
-        self._embedded = list(dict.fromkeys([*(effect for _, effect in self.links), *self.given]))
-        controls = max(len(self.controls(link)) for link in self.links)
-        refuse_idle(self.study, {**options, "chained": chained}, self._embedded, controls)
-        self.asked: dict[str, Any] = {"links": self.links}
-        self.regressions: dict[Domain, Delayed] = {}  # behind each tested pair of residuals
+    @property
+    def tuned(self) -> list[Hashable]:
+        return list(filter(self.options.is_auto, self.inputs.names))
 
-    def controls(self, link: Pair) -> list[Hashable]:
-        return [name for name in self.given if name not in link]
-
-    def _checked_k(self) -> int:
+    def checked_k(self, options: Options) -> int:
         """Check the states whose E is known, and the sizes; return the k that those must exceed."""
-        study, settings = self.study, self.study.settings
-        known = [name for name in self._embedded if not settings.is_auto(name)]
+        known = [name for name in self.embedded if not options.is_auto(name)]
         for name in known:
-            study.check(settings.embedding(name), name)
-        k = max(map(settings.fewest, known), default=0)
-        sizes.check_map(settings, study.space.shape, k)
+            self.inputs.check(Embedding.of(options, name), name)
+        k = max((fewest_units(options, name) for name in known), default=0)
+        check_sizes(options, self.inputs.space.shape, k)
         return k
 
-    def run(self) -> xr.Dataset:
-        study, settings = self.study, self.study.settings
-        groups: dict[frozenset, tuple[Hashable, ...]] = {}
-        for link in self.links:
-            groups.setdefault(frozenset(link), (*link, *self.controls(link)))
-        tuned = [(name,) for name in self._names if settings.is_auto(name)]
-        surveyed = study.survey(dict.fromkeys([*groups.values(), *tuned], self._checked_k()))
-        cases = {link: surveyed[groups[frozenset(link)]] for link in self.links}
-        usable = (case for slices in cases.values() for case in slices if not case.problem)
-        tested = {case: self.tested(case) for case in usable}
-        originals = {domain: case.valid for case, domain in tested.items()}
-        test = LinkTest(study.space, originals, settings.surrogates, settings.seed)
+    def survey(self) -> Maps:
+        groups = [*self.groups.values(), *((name,) for name in self.tuned)]
+        maps = surveyed(
+            self.inputs, dict.fromkeys(groups, self.checked_k(self.options)), self.options
+        )
+        maps.usable(self.groups.values())
+        return maps
 
-        def compute() -> xr.Dataset:
-            if tuned:
-                choose_dimensions(study, {name: surveyed[name,] for (name,) in tuned})
-            return self._compute(cases, tested, test)
-
-        attrs = study.provenance(self.analysis, **self.asked, **test.counts)
-        usual = test.counts if settings.surrogates is None else {}
-        return stored(study, attrs, compute, {"chained": False, **usual})
-
-    def _compute(
-        self, cases: Mapping[Pair, list[Case]], tested: Mapping[Case, Domain], test: LinkTest
+    def stored(
+        self, analysis: str, maps: Maps, compute: Callable[[Runner], xr.Dataset], **asked: Any
     ) -> xr.Dataset:
-        study, settings = self.study, self.study.settings
-        n, largest = min(c.lib.census.n for c in tested), max(c.valid.census.n for c in tested)
-        limits = n, self._checked_k(), self.most_samples(largest)
-        sampling = sizes.choose(settings, study.space.shape, *limits)
-        requests = {
-            (link, case): link_request(settings, link, case)
-            for link, slices in cases.items()
-            for case in slices
-            if case in tested
-        }
-        searches = Searches(study, list(requests.values()), sampling, link_test.REACH)
-        atlas = self.test_atlas(searches.atlas, tested)
-        pieces = test.pieces(atlas, searches.read(test.samples(atlas, self.regressions)))
-        answers = searches.answer(pieces | self.more_pieces(searches, requests, sampling))
-        complete(test.more_pieces(), settings.progress, study.store)
-        verdicts = test.verdicts()
+        most, first = surrogate_counts(maps, self.pairs, self.options.surrogates)
+        counts = {"surrogates": most, "surrogates_for_every_pair": first}
+        attrs = provenance(analysis, maps, self.options, links=list(self.groups), **asked, **counts)
+        usual = {"chained": False} | (counts if self.options.surrogates is None else {})
+        return stored(attrs, compute, self.options, usual)
 
-        def link_at(link: Pair, case: Case) -> Link:
-            ways = (requests.get((way, case)) for way in (link, link[::-1]))
-            forward, reverse = map(answers.get, ways)
-            verdict = (
-                verdicts[tested[case]] if case in tested else Verdict(reason=str(case.problem))
-            )
-            return self.described(Link(*link, case, forward, reverse, verdict), sampling)
 
-        rows = [[link_at(link, case) for case in slices] for link, slices in cases.items()]
-        return assemble(study, rows, sampling)
+class Curves(NamedTuple):
+    """The convergence curves to compute."""
 
-    def most_samples(self, n: int) -> int:
-        """A bound on the default number of random libraries, on maps of n valid units."""
-        return MAX_SAMPLES
+    maps: Maps
+    options: Options  # with no E left to choose
+    sampling: Sampling
+    requests: dict[tuple[Link, Case], Request]
 
-    def tested(self, case: Case) -> Domain:
-        """The two layers that the link test compares."""
-        return case.valid
 
-    def test_atlas(self, atlas: Atlas, tested: Mapping[Case, Domain]) -> Atlas:
-        """Where those layers are."""
-        return atlas
+def request_for(options: Options, case: Case, embedded: Hashable, target: Hashable) -> Request:
+    """Its exclusion suits every variable of the case, whichever directions are scored."""
+    reach = max(Embedding.of(options, name).reach for name in case.layers)
+    estimator = kind_of(options).of(options, k_of(options, embedded, case.lib.n), case.lib.n)
+    return Request(case, embedded, target, Embedding.of(options, embedded), estimator, reach)
 
-    def more_pieces(
-        self, searches: Searches, requests: Mapping[tuple[Pair, Case], Request], sampling: Sampling
-    ) -> dict[str, Piece]:
-        return {}
 
-    def described(self, link: Link, sampling: Sampling) -> Link:
-        return link
+def plan_curves(
+    links: Links, maps: Maps, runner: Runner, most_samples: int = MAX_SAMPLES
+) -> Curves:
+    options = with_E_chosen(maps, links.options, links.tuned, runner)
+    n = min(case.lib.n for case in maps.usable(links.groups.values()))
+    k = links.checked_k(options)
+    sampling = choose_libraries(options, maps.space.shape, n, k, most_samples)
+    requests = {
+        ((cause, effect), case): request_for(options, case, effect, cause)
+        for (cause, effect), group in links.groups.items()
+        for case in maps.cases[group]
+        if not case.problem
+    }
+    halo = max(EMBEDDING.reach, *(request.embedding.reach for request in requests.values()))
+    return Curves(maps.with_halo(halo), options, sampling, requests)
+
+
+def cross_map_and_test(
+    links: Links, curves: Curves, runner: Runner
+) -> tuple[xr.Dataset, dict[tuple[Link, Case], Answer]]:
+    """The result, and the answers behind it."""
+    maps, options, sampling, requests = curves
+    test = link_test(maps, links.pairs, options.surrogates, options.seed)
+    searches = cross_map(maps, requests.values(), options, sampling)
+    verdicts, by_request = runner.run(together(test, searches))
+    answers = {key: by_request[request] for key, request in requests.items()}
+    cases = {link: maps.cases[group] for link, group in links.groups.items()}
+    return link_result(maps, options, sampling, cases, answers, verdicts), answers

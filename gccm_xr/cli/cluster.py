@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from gccm_xr.analyses.settings import whole
+from gccm_xr.checks import whole
 from gccm_xr.io.sources import Source
 
 log = logging.getLogger("gccm_xr")
@@ -31,7 +31,7 @@ def cluster(
 
     if scheduler is None:
         client = Client(
-            n_workers=whole("workers", workers, 1),
+            n_workers=whole(1)("workers", workers),
             threads_per_worker=1,
             host="127.0.0.1",
             # Even without a dashboard, the scheduler serves its health and metrics over HTTP.

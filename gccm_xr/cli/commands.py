@@ -44,13 +44,16 @@ def _names_a_file(word: str) -> bool:
     return os.path.isfile(word) or word.lower().endswith(".csv")
 
 
-def _analyse(given: Given, known: Iterable[str], analysis: Callable[..., xr.Dataset]) -> None:
-    """Call `analysis(ds, **keywords)` with those of the `known` keywords that were given."""
+def _analyse(given: Given, analysis: Callable[..., xr.Dataset]) -> None:
+    """Call `analysis(ds, **keywords)` with those of its keywords that were given."""
     read = [*given["files"], *filter(_names_a_file, _among(given, ["lib", "pred"]).values())]
     read += _among(given, ["graph"]).values()
     check_destinations(_among(given, ["store", "csv", "figure"]), read)
     ds = open_dataset(given["files"], **_among(given, options.READING))
-    keywords, access = _among(given, known), given.get("storage_options")
+    keywords, access = (
+        _among(given, options.of_analysis(given["command"])),
+        given.get("storage_options"),
+    )
     for keyword, word in _among(given, ["lib", "pred"]).items():
         keywords[keyword] = inputs.units(ds, word, access)
     if "store" in given or "store_options" in given:
@@ -65,7 +68,7 @@ def xmap(given: Given) -> None:
         cause, effect = (inputs.variables(ds, given[role]) for role in options.PAIRS)
         return ds.gccm.xmap(cause, effect, **keywords)
 
-    _analyse(given, options.XMAP, analysis)
+    _analyse(given, analysis)
 
 
 def partial(given: Given) -> None:
@@ -74,14 +77,14 @@ def partial(given: Given) -> None:
         cause, effect, controls = (inputs.variables(ds, given[role]) for role in roles)
         return ds.gccm.partial(cause, effect, given=controls, **keywords)
 
-    _analyse(given, [*options.XMAP, "chained"], analysis)
+    _analyse(given, analysis)
 
 
 def tune(given: Given) -> None:
     def analysis(ds: xr.Dataset, **keywords: Any) -> xr.Dataset:
         return ds.gccm.tune(given["variable"], target=given.get("target"), **keywords)
 
-    _analyse(given, options.TUNE, analysis)
+    _analyse(given, analysis)
 
 
 def report(given: Given) -> None:

@@ -4,6 +4,8 @@ from argparse import BooleanOptionalAction
 from typing import Any
 
 from gccm_xr.cli import words
+from gccm_xr.cli.advice import for_the_shell
+from gccm_xr.options import KEYWORDS
 
 # By keyword, the arguments of `add_argument`. `read` turns all of an option's words into a value.
 Options = dict[str, dict[str, Any]]
@@ -25,6 +27,30 @@ def _variables(help: str) -> dict[str, Any]:
     return _many("NAME", help) | {"required": True}
 
 
+# By `Keyword.words`: how an analysis's keyword is read.
+_READERS: dict[str, Any] = {"N": words.number, "WORD": str, "PATH": str, "UNITS": str}
+_LIST_READERS = {"[NAME=]N": words.by_variable, "SIZE ...": words.sizes}
+_LIST_READERS |= {"N ...": words.numbers, "WORD ...": words.numbers}
+
+
+def of_analysis(analysis: str) -> Options:
+    """Its keywords, but for `storage_options`, which serves the input too."""
+    options: Options = {}
+    for name, keyword in KEYWORDS[analysis].items():
+        form, help = keyword.words, for_the_shell(keyword.help, KEYWORDS[analysis])
+        help += "" if keyword.default is None else f" (default: {keyword.default})"
+        if not form:
+            options[name] = _flag(help)
+        elif form == "[auto]":
+            switch = {"nargs": "?", "const": True, "negated": True}
+            options[name] = _one("auto", help, words.switch) | switch
+        elif form in _READERS:
+            options[name] = _one(form, help, _READERS[form])
+        elif name != "storage_options":
+            options[name] = _many(form.removesuffix(" ..."), help, _LIST_READERS[form])
+    return options
+
+
 PAIRS: Options = {
     "cause": _variables("candidate causes, which are predicted"),
     "effect": _variables("effects, which are embedded"),
@@ -33,48 +59,7 @@ TUNED: Options = {
     "variable": _one("NAME", "the variable to embed") | {"required": True},
     "target": _one("NAME", "the variable to predict, if it is another"),
 }
-STATES: Options = {
-    "E": _many("[NAME=]N", "rings in a state, or auto", words.by_variable),
-    "tau": _many("[NAME=]N", "steps between rings", words.by_variable),
-    "k": _many("[NAME=]N", "nearest neighbours", words.by_variable),
-}
-CONTROLS: Options = {
-    "given": _variables("controls, from the cause's side to the effect's"),
-    "chained": _flag("predict through the controls in turn, rather than through each alone"),
-}
-TRIALS: Options = {
-    name: _many("N", f"values of {name} to try", words.numbers) for name in (*STATES, "theta")
-}
-SEARCH: Options = {
-    "preset": _one("NAME", "other defaults: spedm or paper"),
-    "focal": _flag("start a state with the unit's own value"),
-    "stack": _flag("keep every cell of a ring rather than their mean"),
-    "directions": _many("D", "parts of a ring to keep: N NE E SE S SW W NW", words.numbers),
-    "metric": _one("NAME", "euclidean or manhattan"),
-    "average_distance": _flag("divide distances by the number of shared components"),
-    "detrend": _one("auto", "remove a plane; --no-detrend keeps it", words.switch)
-    | {"nargs": "?", "const": True, "negated": True},
-    "algorithm": _one("NAME", "simplex or smap"),
-    "exclusion": _one("STEPS", "units this near are no candidates; or auto", words.number),
-    "lib": _one("UNITS", "the library: a mask variable, or a CSV file of positions"),
-    "pred": _one("UNITS", "units to predict: as for --lib, or a count, or all"),
-    "graph": _one("GAL", "a table's neighbours"),
-    "seed": _one("N", "seed of all random draws", words.number),
-    "progress": _flag("show a progress bar rather than log lines"),
-}
-CURVES: Options = {
-    "sampling": _one("KIND", "libraries: random, window or run"),
-    "lib_sizes": _many("SIZE", "numbers of units; for windows, sides or ROWSxCOLS", words.sizes),
-    "samples": _one("N", "random libraries of each size", words.number),
-    "stride_ratio": _one("RATIO", "thin out windows", words.number),
-    "surrogates": _one("N", "unrelated maps in the link test; 0 skips it", words.number),
-    "bidirectional": _flag("also score each reverse link"),
-    "theta": _one("X", "how fast an S-map's weights fall with distance", words.number),
-}
-STORING: Options = {
-    "store": _one("PATH", "a Zarr store, local or a URL; the same command resumes it"),
-    "overwrite": _flag("replace a stored result"),
-}
+CONTROLS: Options = {"given": _variables("controls, from the cause's side to the effect's")}
 STORE_ACCESS: Options = {
     "store_options": _many(
         "KEY=VALUE", "for the store, instead of --storage-options", words.storage_options
@@ -125,6 +110,3 @@ DEMO: Options = {
 PAGE: Options = {
     "output": _one("PATH", "the page (default %(default)s)") | {"default": "report.html"}
 }
-
-XMAP = STATES | SEARCH | CURVES | STORING
-TUNE = TRIALS | SEARCH | STORING

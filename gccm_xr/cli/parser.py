@@ -13,10 +13,10 @@ _FILES = {"files": {"nargs": "+", "metavar": "FILE", "help": "rasters or tables;
 _STORE = {"store": {"metavar": "STORE", "help": "the --store of a finished analysis"}}
 
 
-def _analysis(variables: Options, keywords: Options) -> dict[str, Options]:
+def _analysis(variables: Options, analysis: str) -> dict[str, Options]:
     return {
         "variables": variables,
-        "analysis": keywords | options.STORE_ACCESS,
+        "analysis": options.of_analysis(analysis) | options.STORE_ACCESS,
         "output": options.TABLE | options.FIGURE,
         "input": options.READING,
         "cluster": options.CLUSTER | options.CONNECTING,
@@ -29,14 +29,14 @@ _COMMANDS: dict[str, tuple[str, Options, dict[str, Options]]] = {
     "xmap": (
         "cross-map pairs of variables, and test whether they are linked",
         _FILES,
-        _analysis(options.PAIRS, options.XMAP),
+        _analysis(options.PAIRS, "xmap"),
     ),
     "partial": (
         "cross-map pairs of variables, and test whether their links survive controls",
         _FILES,
-        _analysis(options.PAIRS | options.CONTROLS, options.XMAP),
+        _analysis(options.PAIRS | options.CONTROLS, "partial"),
     ),
-    "tune": ("score combinations of E, tau and k", _FILES, _analysis(options.TUNED, options.TUNE)),
+    "tune": ("score combinations of E, tau and k", _FILES, _analysis(options.TUNED, "tune")),
     "report": (
         "write a stored result as one HTML page",
         _STORE,

@@ -1,58 +1,264 @@
 """The link test as Dask tasks. Its settings are those it was calibrated with, and never vary."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
-from gccm_xr._task import constant, task
-from gccm_xr.engine.atlas import Atlas, Domain, Layer, Reading, Units
-from gccm_xr.engine.libraries import SURROGATE_STREAM, TEST_STREAM
-from gccm_xr.engine.plan import Arrays, Piece
-from gccm_xr.engine.search import Rule
+from gccm_xr.data.embedding import Embedding
+from gccm_xr.data.maps import Case, Maps
+from gccm_xr.data.reader import Columns, Layer, Reader, Units, UnitSet
+from gccm_xr.data.space import Space, kept_share
 from gccm_xr.inference import verdict
+from gccm_xr.inference.geometry import SampleGeometry
 from gccm_xr.inference.patches import distinct_units
 from gccm_xr.inference.residuals import Regression
 from gccm_xr.inference.scores import Scores
-from gccm_xr.inference.statistic import Predictor
+from gccm_xr.inference.statistic import ESTIMATOR, Predictor
 from gccm_xr.inference.surrogates import Surrogates
-from gccm_xr.inference.terrain import Terrain
 from gccm_xr.inference.verdict import ALPHA, Verdict
 from gccm_xr.kernels.distance import Metric
-from gccm_xr.space.embedding import Embedding
-from gccm_xr.space.protocol import Space, kept_share
+from gccm_xr.run import SAMPLES, Arrays, Piece, Steps
+from gccm_xr.search.libraries import SURROGATE_STREAM, TEST_STREAM
+from gccm_xr.search.rule import Rule
+from gccm_xr.tasks import constant, task
 
 EMBEDDING = Embedding(E=3, tau=1, focal=True)
-REACH = EMBEDDING.reach
-NEIGHBOURS = 5
 EXCLUSION = 6
 SAMPLE = 20_000
+# The error rate holds on simulated rasters down to 8 x 8; these leave a margin above that.
 FEWEST_UNITS = 100
 LEAST_KEPT = 0.15  # of the units, beyond the median one's exclusion
-_MANY_CONTROLS = 4
 _BATCH = 200
 _CONSTANT = "a map does not vary about its trend in the test's sample"
 _DETERMINED = "the controls and the trend leave nothing of one map"
 
-Side = tuple[Layer, Hashable]  # a layer on a set of units; pairs that share one share its work
+Pair = tuple[Hashable, Hashable, Sequence[Hashable]]  # two variables, and their controls
+
+
+class _Compared(NamedTuple):
+    """The two layers that are compared: a pair's own, or what its controls leave of them."""
+
+    units: UnitSet
+    regression: Delayed | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Side:
+    """A layer on a sample of units. Pairs that share one share its work."""
+
+    predictor: Delayed  # for when it is the effect
+    surrogates: Delayed  # for when it is the cause
+
+
+def link_test(
+    maps: Maps, pairs: Sequence[Pair], surrogates: int | None = None, seed: int = 0
+) -> Steps[dict[Case, Verdict]]:
+    """The verdict on each case of the surveyed groups (a, b, *controls).
+
+    Unless told how many, it draws one batch of surrogates, and more for the pairs whose verdict
+    is then in doubt only because that batch cannot give a small enough p.
+    """
+    reasons = _reasons(maps, pairs, surrogates)
+    most, first = surrogate_counts(maps, pairs, surrogates)
+    testable = [case for case, reason in reasons.items() if not reason]
+    reader, compared = _compared(maps.reader.with_halo(EMBEDDING.reach), testable)
+    samples = yield _samples(reader, compared, seed)
+
+    sides, unfit = _sides(reader, compared, samples, seed)
+    untested = {case: Verdict(reason=reason) for case, reason in (reasons | unfit).items()}
+    cases = list(sides)
+    ways = {(i, way): sides[case][::way] for i, case in enumerate(cases) for way in (1, -1)}
+    scores = dict((yield _scoring(ways, range(first + 1), seed)))
+
+    verdicts = _verdicts(cases, scores, most)
+    doubts = {i for i, each in enumerate(verdicts) if each.p_value <= ALPHA < each.q_value}
+    doubtful = {(i, way): ways[i, way] for i, way in ways if i in doubts and most > first}
+    more = yield _scoring(doubtful, range(first + 1, most + 1), seed)
+    scores |= {way: _joined([scores[way], more[way]]) for way in doubtful}
+    return untested | dict(zip(cases, _verdicts(cases, scores, most), strict=True))
+
+
+def surrogate_counts(maps: Maps, pairs: Sequence[Pair], surrogates: int | None) -> tuple[int, int]:
+    """The surrogates that a pair gets at most, and that every pair gets."""
+    if surrogates is not None:
+        return surrogates, surrogates
+    reasons = _reasons(maps, pairs, surrogates)
+    factor = max((_p_factor(case) for case in reasons if not case.problem), default=1)
+    return verdict.surrogates_needed(factor * list(reasons.values()).count("")), _BATCH - 1
+
+
+def _controls(case: Case) -> int:
+    return len(case.layers) - 2
+
+
+def _p_factor(case: Case) -> int:
+    """Without it, six smooth simulated controls gave 9 to 12.5% false direct links."""
+    return 2 if _controls(case) >= 4 else 1
+
+
+def _reasons(maps: Maps, pairs: Sequence[Pair], surrogates: int | None) -> dict[Case, str]:
+    """Why each case cannot be tested, as far as the survey tells; empty if it may be."""
+
+    def reason(case: Case) -> str:
+        if case.problem:
+            return case.problem
+        if surrogates == 0:
+            return "surrogates=0"
+        if not maps.space.located:
+            return "the table has no coordinates, which surrogates need"
+        if case.valid.n < FEWEST_UNITS:
+            return f"map too small: {case.valid.n} valid units, and the test needs {FEWEST_UNITS}"
+        return ""
+
+    return {case: reason(case) for a, b, given in pairs for case in maps.cases[a, b, *given]}
+
+
+def _unfit(space: Space, ids: np.ndarray, controls: int, terms: int) -> str:
+    """Why the test cannot run on these of the sampled units, if it cannot."""
+    if not np.ptp(space.covariates(ids)[:2], axis=1).any():
+        return "every unit has the same coordinates"
+    if len(ids) < FEWEST_UNITS:
+        return (
+            f"map too small: the maps are constant on the same patches, of which {len(ids)} "
+            f"differ, and the test needs {FEWEST_UNITS}"
+        )
+    # With half as many, three smooth controls leave false links in over a tenth of pairs.
+    if len(ids) < (needed := controls * min(100 * controls, 600)):
+        return f"map too small: {len(ids)} units, and {controls} controls need {needed}"
+    if len(ids) < 2 * terms:
+        return f"map too small: {len(ids)} patches, and the controls' classes need {2 * terms}"
+    if kept_share(space, ids, EXCLUSION) < LEAST_KEPT:
+        return f"map too small: most units lie within {EXCLUSION} steps"
+    return ""
+
+
+def _compared(reader: Reader, cases: Sequence[Case]) -> tuple[Reader, dict[Case, _Compared]]:
+    """With the reader that holds any residuals as layers."""
+    residuals: dict[Hashable, da.Array] = {}
+    compared, map_of = {}, cache(reader.whole)
+    tile, shape = constant(reader.space.whole()), (2, *reader.space.shape)
+    for case in cases:
+        compared[case], layers = _Compared(case.valid, None), case.valid.layers
+        if _controls(case):
+            regression = task(Regression, tile, [map_of(layer) for layer in layers])
+            left = task(np.reshape, task(Regression.residuals, regression), shape)
+            names = [(layer, layers) for layer in layers[:2]]
+            chunks = reader.sources[layers[0].name].chunks[-len(reader.space.shape) :]
+            for name, whole in zip(names, da.from_delayed(left, shape, float), strict=True):
+                residuals[name] = whole.rechunk(chunks)
+            units = UnitSet(tuple(map(Layer, names)), None, case.valid.counts)
+            compared[case] = _Compared(units, regression)
+    return reader.with_derived(residuals) if residuals else reader, compared
+
+
+def _sample(reader: Reader, units: UnitSet, columns: Columns, seed: int) -> Delayed:
+    return reader.sample(units, columns, SAMPLE, seed, TEST_STREAM)
+
+
+def _samples(reader: Reader, compared: Mapping[Case, _Compared], seed: int) -> dict[Any, Piece]:
+    """By layer and units, a sample of its values; by case, the number of its regression's terms."""
+    reads: dict[Any, Delayed] = {}
+    for case, (left, regression) in compared.items():
+        for units in left, case.valid:
+            for layer in units.layers[:2]:
+                if (layer, units.digest) not in reads:
+                    reads[layer, units.digest] = _sample(reader, units, Columns.raw(layer), seed)
+        if regression is not None:
+            reads[case] = task(len, regression)
+    return {name: Piece.of(read, SAMPLES) for name, read in reads.items()}
+
+
+def _sides(
+    reader: Reader, compared: Mapping[Case, _Compared], samples: Mapping[Any, Any], seed: int
+) -> tuple[dict[Case, list[_Side]], dict[Case, str]]:
+    """The two sides of each case that can be tested, and the reason for each other case."""
+    space = reader.space
+    metric = Metric(EMBEDDING.groups, manhattan=False, average=True)
+    rule = constant(Rule(ESTIMATOR.k, metric, space.exclusion(EXCLUSION), scan=False))
+    places: dict[Hashable, tuple[str, Delayed]] = {}
+    shared: dict[Hashable, _Side | None] = {}
+
+    def side(layer: Layer, units: UnitSet, kept: np.ndarray, geometry: Delayed) -> _Side | None:
+        sample = samples[layer, units.digest].take(kept)
+        scores = Scores(sample.states[:, 0], space.covariates(sample.ids))
+        if not scores.varies:
+            return None
+        states = _sample(reader, units, Columns(layer, EMBEDDING, (), {layer: scores}), seed)
+        predictor = task(Predictor, task(Units.take, states, which=kept), geometry, rule)
+        return _Side(predictor, task(_fit, geometry, scores=scores, seed=seed))
+
+    sides, unfit = {}, {}
+    for case, (units, regression) in compared.items():
+        a, b = (samples[layer, units.digest] for layer in case.valid.layers[:2])
+        values = [a.states[:, 0], b.states[:, 0]]
+        kept = distinct_units(values, space.covariates(a.ids), FEWEST_UNITS)
+        ids = a.ids[kept]
+        place = units.digest, hashlib.sha256(kept.data).digest(), _controls(case) and case
+        if place not in places:
+            terms = () if regression is None else task(Regression.terms, regression, units=ids)
+            geometry = task(_geometry, terms, covariates=space.covariates(ids), seed=seed)
+            places[place] = _unfit(space, ids, _controls(case), samples.get(case, 0)), geometry
+        reason, geometry = places[place]
+        for layer in () if reason else units.layers:
+            if (layer, place) not in shared:
+                shared[layer, place] = side(layer, units, kept, geometry)
+        both = list(filter(None, (shared.get((layer, place)) for layer in units.layers)))
+        if len(both) == 2:
+            sides[case] = both
+        else:
+            unfit[case] = reason or (_DETERMINED if _controls(case) else _CONSTANT)
+    return sides, unfit
+
+
+def _scoring(ways: Mapping[Any, list[_Side]], numbers: range, seed: int) -> dict[Any, Piece]:
+    """For each (cause, effect), the statistics of the cause's maps with these numbers."""
+    batches = [numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH)]
+
+    @cache
+    def maps(cause: _Side) -> list[Delayed]:
+        return [task(_maps, cause.surrogates, seed=seed, batch=batch) for batch in batches]
+
+    def build(cause: _Side, effect: _Side) -> tuple[Delayed, list[Delayed]]:
+        steps = [task(Predictor.score, effect.predictor, some) for some in maps(cause)]
+        return task(_joined, steps), steps
+
+    return {name: Piece(partial(build, *sides)) for name, sides in ways.items()}
+
+
+def _verdicts(cases: Sequence[Case], scores: Mapping[Any, Arrays], most: int) -> list[Verdict]:
+    both_ways = [(scores[i, 1], scores[i, -1]) for i in range(len(cases))]
+    one_way = [min(verdict.surrogate_p(statistics) for statistics, _ in ways) for ways in both_ways]
+    p_values = np.minimum(1.0, 2 * np.multiply(one_way, list(map(_p_factor, cases))))
+    q_values, verdicts = verdict.benjamini_hochberg(p_values), []
+    for case, ways, p, q in zip(cases, both_ways, p_values, q_values, strict=True):
+        rhos = [rho for _, rho in ways]
+        enough = most + 1 >= (verdict.FEWEST_SURROGATES + 1) * _p_factor(case)
+        reason = "" if enough else f"surrogates={most} cannot reach p = {ALPHA}"
+        verdicts.append(Verdict(p, q, list(map(_with_null, rhos)), len(rhos[0]) - 1, reason))
+    return verdicts
+
+
+def _with_null(rho: np.ndarray) -> list[float]:
+    null = rho[1:][np.isfinite(rho[1:])]
+    return [rho[0], *(np.quantile(null, [0.025, 0.975]) if len(null) else [np.nan, np.nan])]
 
 
 def _rng(seed: int, *use: int) -> np.random.Generator:
     return np.random.default_rng([seed, SURROGATE_STREAM, *use])
 
 
-def _terrain(
-    terms: Sequence[np.ndarray], *, covariates: Sequence[np.ndarray], seed: int
-) -> Terrain:
-    return Terrain(covariates, _rng(seed, 0), terms)
+def _geometry(terms: Any, *, covariates: Sequence[np.ndarray], seed: int) -> SampleGeometry:
+    return SampleGeometry(covariates, _rng(seed, 0), terms)
 
 
-def _fit(terrain: Terrain, *, scores: Scores, seed: int) -> Surrogates:
-    return Surrogates(scores, terrain, _rng(seed, 1))
+def _fit(geometry: SampleGeometry, *, scores: Scores, seed: int) -> Surrogates:
+    return Surrogates(scores, geometry, _rng(seed, 1))
 
 
 def _maps(surrogates: Surrogates, *, seed: int, batch: range) -> np.ndarray:
@@ -63,172 +269,5 @@ def _maps(surrogates: Surrogates, *, seed: int, batch: range) -> np.ndarray:
     return maps
 
 
-def _stack(batches: list[Arrays]) -> Arrays:
+def _joined(batches: list[Arrays]) -> Arrays:
     return tuple(map(np.concatenate, zip(*batches, strict=True)))
-
-
-class LinkTest:
-    """Tests pairs of layers, each given as its domain of valid units.
-
-    With a pair comes its original: itself or, for residuals, their two maps and then the controls.
-
-    Unless told how many, it draws one batch of surrogates, and more for the pairs whose verdict
-    is then in doubt only because that batch cannot give a small enough p.
-    """
-
-    def __init__(
-        self, space: Space, pairs: Mapping[Domain, Domain], surrogates: int | None, seed: int
-    ) -> None:
-        self._space, self._originals, self._seed = space, pairs, seed
-        self._reasons = {pair: self._reason(pair, surrogates) for pair in pairs}
-        needed = verdict.surrogates_needed(len(self._tested) * max(map(self._caution, pairs)))
-        self.surrogates = needed if surrogates is None else surrogates
-        self._first = _BATCH if surrogates is None else surrogates + 1
-        self._regressions: Mapping[Domain, Delayed] = {}
-        self._sides: dict[Domain, list[Side]] = {}
-        self._predictors: dict[Side, Delayed] = {}
-        self._fits: dict[Side, Delayed] = {}
-        self._found: dict[tuple[Domain, int], list[Arrays]] = defaultdict(list)
-
-    @property
-    def counts(self) -> dict[str, int]:
-        """The surrogates that a pair gets at most, and that every pair gets."""
-        return {"surrogates": self.surrogates, "surrogates_for_every_pair": self._first - 1}
-
-    @property
-    def _tested(self) -> list[Domain]:
-        return [pair for pair, reason in self._reasons.items() if not reason]
-
-    def _controls(self, pair: Domain) -> int:
-        return len(self._originals[pair].layers) - 2
-
-    def _caution(self, pair: Domain) -> int:
-        """A factor on p. What many smooth controls leave of two maps is alike too often."""
-        return 2 if self._controls(pair) >= _MANY_CONTROLS else 1
-
-    def _reason(self, pair: Domain, surrogates: int | None) -> str:
-        if surrogates == 0:
-            return "surrogates=0"
-        if not self._space.located:
-            return "the table has no coordinates, which surrogates need"
-        if pair.census.n < FEWEST_UNITS:
-            return f"map too small: {pair.census.n} valid units, and the test needs {FEWEST_UNITS}"
-        return ""
-
-    def _sample(self, atlas: Atlas, pair: Domain, reading: Reading) -> Delayed:
-        return atlas.sample(pair, reading, SAMPLE, self._seed, TEST_STREAM)
-
-    def samples(
-        self, atlas: Atlas, regressions: Mapping[Domain, Delayed]
-    ) -> dict[Side | Domain, Delayed]:
-        """What `pieces` needs, to be read in an earlier pass. Residuals have a `Regression`."""
-        self._regressions = regressions
-        sides = {
-            side: pair
-            for pair in self._tested
-            for side in _whole_sides(pair) + _whole_sides(self._originals[pair])
-        }
-        reads: dict[Side | Domain, Delayed] = {
-            side: self._sample(atlas, pair, Reading.raw(side[0])) for side, pair in sides.items()
-        }
-        return reads | {p: task(len, regressions[p]) for p in self._tested if p in regressions}
-
-    def _unfit(self, ids: np.ndarray, controls: int, terms: int) -> str:
-        """Why the test cannot run on these of the sampled units, if it cannot."""
-        if not np.ptp(self._space.covariates(ids)[:2], axis=1).any():
-            return "every unit has the same coordinates"
-        if len(ids) < FEWEST_UNITS:
-            return (
-                f"map too small: the maps are constant on the same patches, of which {len(ids)} "
-                f"differ, and the test needs {FEWEST_UNITS}"
-            )
-        # With half as many, three smooth controls leave false links in over a tenth of pairs.
-        if len(ids) < (needed := controls * min(100 * controls, 600)):
-            return f"map too small: {len(ids)} units, and {controls} controls need {needed}"
-        if len(ids) < 2 * terms:
-            return f"map too small: {len(ids)} patches, and the controls' classes need {2 * terms}"
-        if kept_share(self._space, ids, EXCLUSION) < LEAST_KEPT:
-            return f"map too small: most units lie within {EXCLUSION} steps"
-        return ""
-
-    def _terrain(self, regression: Delayed | None, ids: np.ndarray) -> Delayed:
-        terms = () if regression is None else task(Regression.terms, regression, units=ids)
-        return task(_terrain, terms, covariates=self._space.covariates(ids), seed=self._seed)
-
-    def pieces(self, atlas: Atlas, samples: Mapping[Side | Domain, Any]) -> dict[str, Piece]:
-        space, seed = self._space, self._seed
-        metric = Metric(EMBEDDING.groups, manhattan=False, average=True)
-        rule = constant(Rule((NEIGHBOURS,), metric, space.zone(EXCLUSION)))
-        terrains: dict[Hashable, Delayed] = {}
-        unfit: dict[Hashable, str] = {}
-        for pair in self._tested:
-            original = self._originals[pair]
-            read = [samples[side] for side in _whole_sides(original)]
-            ids, values = read[0].ids, [units.states[:, 0] for units in read]
-            kept = distinct_units(values, space.covariates(ids), FEWEST_UNITS)
-            regression = self._regressions.get(pair)
-            own = None if regression is None else pair
-            place = pair.census.digest, hashlib.sha256(kept.data).digest(), own
-            if place not in terrains:
-                terrains[place] = self._terrain(regression, ids[kept])
-                unfit[place] = self._unfit(ids[kept], self._controls(pair), samples.get(pair, 0))
-            sides = self._sides[pair] = [(layer, place) for layer in pair.layers]
-            for layer, side in zip(pair.layers, sides, strict=True):
-                if side in unfit or unfit[place]:
-                    continue
-                sample = samples[layer, pair.census.digest].take(kept)
-                scores = Scores(sample.states[:, 0], space.covariates(sample.ids))
-                unfit[side] = "" if scores.varies else _DETERMINED if own else _CONSTANT
-                units = self._sample(atlas, pair, Reading(layer, EMBEDDING, (), {layer: scores}))
-                units = task(Units.take, units, which=kept)
-                self._predictors[side] = task(Predictor, units, terrains[place], rule)
-                self._fits[side] = task(_fit, terrains[place], scores=scores, seed=seed)
-            self._reasons[pair] = unfit[place] or unfit[sides[0]] or unfit[sides[1]]
-        return self._pieces(self._tested, range(self._first))
-
-    def more_pieces(self) -> dict[str, Piece]:
-        """Call once `pieces` have been collected."""
-        verdicts = self.verdicts()
-        doubts = [p for p in self._tested if verdicts[p].p_value <= ALPHA < verdicts[p].q_value]
-        return self._pieces(doubts, range(self._first, self.surrogates + 1))
-
-    def _pieces(self, pairs: Sequence[Domain], numbers: range) -> dict[str, Piece]:
-        batches = [numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH)]
-
-        @cache
-        def maps(cause: Side) -> list[Delayed]:
-            return [task(_maps, self._fits[cause], seed=self._seed, batch=b) for b in batches]
-
-        def build(cause: Side, effect: Side) -> tuple[Delayed, list[Delayed]]:
-            steps = [task(Predictor.score, self._predictors[effect], m) for m in maps(cause)]
-            return task(_stack, steps), steps
-
-        pieces, places = {}, {pair: i for i, pair in enumerate(self._reasons)}
-        for pair in pairs if batches else ():
-            for way, sides in enumerate([self._sides[pair], self._sides[pair][::-1]]):
-                piece = Piece(partial(build, *sides), self._found[pair, way].append)
-                pieces[f"test-{places[pair]}-{way}-{numbers.start}"] = piece
-        return pieces
-
-    def verdicts(self) -> dict[Domain, Verdict]:
-        """The verdicts from the pieces that have been collected."""
-        verdicts = {pair: Verdict(reason=reason) for pair, reason in self._reasons.items()}
-        found = {pair: [_stack(self._found[pair, way]) for way in (0, 1)] for pair in self._tested}
-        one_way = {pair: min(verdict.surrogate_p(t) for t, _ in found[pair]) for pair in found}
-        p_values = np.array([min(1.0, 2 * p * self._caution(pair)) for pair, p in one_way.items()])
-        q_values = verdict.benjamini_hochberg(p_values)
-        too_few = f"surrogates={self.surrogates} cannot reach p = {ALPHA}"
-        for (pair, ways), p, q in zip(found.items(), p_values, q_values, strict=True):
-            rhos = [_with_null(rho) for _, rho in ways]
-            enough = self.surrogates + 1 >= (verdict.FEWEST_SURROGATES + 1) * self._caution(pair)
-            verdicts[pair] = Verdict(p, q, rhos, len(ways[0][1]) - 1, "" if enough else too_few)
-        return verdicts
-
-
-def _whole_sides(pair: Domain) -> list[Side]:
-    return [(layer, pair.census.digest) for layer in pair.layers[:2]]
-
-
-def _with_null(rho: np.ndarray) -> list[float]:
-    null = rho[1:][np.isfinite(rho[1:])]
-    return [rho[0], *(np.quantile(null, [0.025, 0.975]) if len(null) else [np.nan, np.nan])]

@@ -6,11 +6,11 @@ from functools import cache
 
 import numpy as np
 
+from gccm_xr.data.space import Tile
 from gccm_xr.inference.blocks import map_blocks
+from gccm_xr.inference.geometry import regional
 from gccm_xr.inference.scores import normal_scores, quantiles
 from gccm_xr.inference.terms import FINE_KNOTS, Fit, Terms, natural_spline
-from gccm_xr.inference.terrain import regional
-from gccm_xr.space.protocol import Tile
 
 _FITTED_UNITS = 50_000
 _TERMS_AT_ONCE = 20_000_000

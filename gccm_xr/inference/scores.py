@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from gccm_xr.engine.scatter import Scatter
-from gccm_xr.engine.trend import Trend
+from gccm_xr.data.cross_products import CrossProducts
+from gccm_xr.data.trend import Trend
 
 
 def quantiles(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -26,9 +26,9 @@ class Scores:
     def __init__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> None:
         self._levels, self._scores, inverse = quantiles(values)
         self.of_sample = self._scores[inverse]
-        scatter = Scatter.of([self.of_sample, *covariates])
-        self.trend = Trend.fit(scatter)
-        self.varies = scatter.unexplained() > 1e-12 * scatter.products[0, 0]
+        sums = CrossProducts.of([self.of_sample, *covariates])
+        self.trend = Trend.fit(sums)
+        self.varies = sums.unexplained() > 1e-12 * sums.products[0, 0]
 
     def __call__(self, values: np.ndarray, covariates: Sequence[np.ndarray]) -> np.ndarray:
         return self.trend(np.interp(values, self._levels, self._scores), covariates)

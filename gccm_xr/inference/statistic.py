@@ -1,32 +1,35 @@
 """How well an effect's states predict a cause, or any stand-in for it."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from gccm_xr.engine.atlas import Units
-from gccm_xr.engine.search import Library, Queries, Rule
-from gccm_xr.inference.terrain import Terrain
-from gccm_xr.kernels import tree
-from gccm_xr.kernels.lanes import pack
-from gccm_xr.kernels.moments import correlation, moments
-from gccm_xr.kernels.simplex import predict
+from gccm_xr.data.reader import Units
+from gccm_xr.estimators.simplex import Simplex
+from gccm_xr.inference.geometry import SampleGeometry
+from gccm_xr.search.neighbours import Index, Neighbours
+from gccm_xr.search.rule import Rule
+from gccm_xr.search.units import Library, Queries
+
+ESTIMATOR = Simplex(k=5)
+
+# For each map block, its units and their neighbours in the whole sample.
+_ByBlock = list[tuple[np.ndarray, Neighbours]]
 
 
-class _Neighbours:
-    """The neighbours of a sample among itself, searched once for every map to be predicted."""
+def _searched(units: Units, blocks: list[np.ndarray], rule: Rule) -> _ByBlock:
+    index = Index(Library(units, rule), rule)
+    queries = [Queries.of(units.take(block), rule) for block in blocks]
+    return [(units.ids.searchsorted(some.ids), index.neighbours(some)) for some in queries]
 
-    def __init__(self, units: Units, blocks: list[np.ndarray], rule: Rule) -> None:
-        library = Library(units, rule)
-        forest = library.forest(library.everything())
-        self._blocks = []
-        for block in blocks:
-            queries = Queries(units.take(block), rule)
-            keys = tree.search(forest, queries.packets, *rule.nearest)
-            self._blocks.append((units.ids.searchsorted(queries.ids), keys))
 
-    def sums(self, maps: np.ndarray) -> np.ndarray:
-        """Moments by (block, map), from (unit, map)."""
-        parts = (moments(predict(k, maps), pack(maps[rows], np.nan)) for rows, k in self._blocks)
-        return np.concatenate(list(parts))
+def _sums(by_block: _ByBlock, maps: np.ndarray) -> np.ndarray:
+    """(block, map, sum), from (unit, map). One search serves every map."""
+    sums = []
+    for rows, neighbours in by_block:
+        neighbours = replace(neighbours, values=maps, observed=maps[rows].T)
+        sums.append(ESTIMATOR.sums(ESTIMATOR.estimate(neighbours), neighbours.observed)[0])
+    return np.array(sums)
 
 
 def _studentised(sums: np.ndarray) -> np.ndarray:
@@ -43,14 +46,14 @@ class Predictor:
     A smooth map has few independent patches, but many more once its broadest patterns are gone.
     """
 
-    def __init__(self, units: Units, terrain: Terrain, rule: Rule) -> None:
-        self._regional = terrain.regional
+    def __init__(self, units: Units, geometry: SampleGeometry, rule: Rule) -> None:
+        self._regional = geometry.regional
         local = units._replace(states=units.states - self._regional.fitted(units.states[:, :1]))
-        self._whole, self._local = (_Neighbours(u, terrain.blocks, rule) for u in (units, local))
+        self._whole, self._local = (_searched(u, geometry.blocks, rule) for u in (units, local))
 
     def score(self, maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each column of (unit, map), the statistic at each scale and the whole map's rho."""
-        whole = self._whole.sums(maps)
-        local = self._local.sums(maps - self._regional.fitted(maps))
+        whole = _sums(self._whole, maps)
+        local = _sums(self._local, maps - self._regional.fitted(maps))
         statistics = np.column_stack([_studentised(whole), _studentised(local)])
-        return statistics, correlation(whole.sum(axis=0))
+        return statistics, ESTIMATOR.score(whole.sum(axis=0))

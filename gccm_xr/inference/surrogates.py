@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gccm_xr.inference.geometry import SampleGeometry
 from gccm_xr.inference.scores import Scores
-from gccm_xr.inference.terrain import Terrain
 from gccm_xr.inference.variogram import Model
 
 _FREQUENCIES, _PILOT_FREQUENCIES = 512, 256
@@ -39,8 +39,8 @@ def gaussian_fields(
 class Surrogates:
     """Draws stand-ins for a variable's detrended normal scores on a sample of units."""
 
-    def __init__(self, scores: Scores, terrain: Terrain, rng: np.random.Generator) -> None:
-        self._xy, self._trends, variogram = terrain.xy, terrain.trends, terrain.variogram
+    def __init__(self, scores: Scores, geometry: SampleGeometry, rng: np.random.Generator) -> None:
+        self._xy, self._trends, variogram = geometry.xy, geometry.trends, geometry.variogram
         self._trend, self._sorted = self._trends.fitted(scores.of_sample), np.sort(scores.of_sample)
         self.observed = scores.of_sample - self._trend
 

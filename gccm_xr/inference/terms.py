@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from gccm_xr.engine.trend import Trend
+from gccm_xr.data.embedding import Embedding
+from gccm_xr.data.space import Tile
+from gccm_xr.data.trend import Trend
 from gccm_xr.inference.scores import quantiles
-from gccm_xr.space.embedding import Embedding
-from gccm_xr.space.protocol import Tile
 
 FINE_KNOTS = np.array([-2, -1.2, -0.6, 0, 0.6, 1.2, 2])
 _KNOTS = np.array([-1.5, -0.5, 0.5, 1.5])

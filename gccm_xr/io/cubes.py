@@ -14,11 +14,12 @@ from typing import Any
 import dask.array
 import numpy as np
 import xarray as xr
+from zarr.storage import FsspecStore
 
-from gccm_xr.io.decoding import NETCDF_SUFFIXES
+from gccm_xr.data.axes import spatial_dims
+from gccm_xr.data.decoding import NETCDF_SUFFIXES
 from gccm_xr.io.rasters import CHUNK_SIDE, whole_blocks
 from gccm_xr.io.sources import Source, require
-from gccm_xr.space.axes import spatial_dims
 
 _remote_netcdf, _unzipped_copies = threading.Lock(), ExitStack()
 atexit.register(_unzipped_copies.close)
@@ -30,6 +31,9 @@ def read_zarr(source: Source, **options: Any) -> xr.Dataset:
     # HTTP cannot list a store, so there the consolidated metadata is the only way in.
     options.setdefault("consolidated", url.startswith("http"))
     with source.reading("a Zarr store"):
+        if source.member is not None:  # fsspec 2025 reports a missing member as a KeyError
+            store = FsspecStore.from_url(url, storage_options, True, (FileNotFoundError, KeyError))
+            return _open(source, store, engine="zarr", **options)
         return _open(source, url, engine="zarr", storage_options=storage_options or None, **options)
 
 

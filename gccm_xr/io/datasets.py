@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gccm_xr.data.decoding import NETCDF_SUFFIXES, decoded
 from gccm_xr.io import tables
 from gccm_xr.io.cubes import read_netcdf, read_zarr
-from gccm_xr.io.decoding import NETCDF_SUFFIXES, decoded
 from gccm_xr.io.merging import merge_rasters, with_distinct_names
 from gccm_xr.io.rasters import read_raster
 from gccm_xr.io.sources import Source

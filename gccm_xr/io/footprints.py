@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from affine import Affine
 
-from gccm_xr.space.axes import (
+from gccm_xr.data.axes import (
     axis_order,
     is_geographic,
     marked_axis,

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from gccm_xr.data.geometry import Layout, check_row_order, examples, graph_from_matrix
 from gccm_xr.io.joins import id_keys
-from gccm_xr.space.geometry import Layout, check_row_order, examples, graph_from_matrix
 
 
 def read_graph(

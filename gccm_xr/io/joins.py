@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gccm_xr.data.axes import marked_axis
+from gccm_xr.data.panels import units_by_place
 from gccm_xr.io.merging import with_distinct_names
 from gccm_xr.io.sources import Source
-from gccm_xr.space.axes import marked_axis
-from gccm_xr.space.panels import units_by_place
 
 
 def id_keys(*id_lists: Iterable[object]) -> list[pd.Index]:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gccm_xr.data.axes import spatial_dims
 from gccm_xr.io.footprints import Footprint
 from gccm_xr.io.rasters import free_dim_name
 from gccm_xr.io.resampling import resampled, resampling_method
 from gccm_xr.io.sources import Source
-from gccm_xr.space.axes import spatial_dims
 
 
 def merge_rasters(

@@ -11,7 +11,7 @@ import dask.array
 import numpy as np
 import xarray as xr
 
-from gccm_xr.io.decoding import MISSING_DATA_KEYS
+from gccm_xr.data.decoding import MISSING_DATA_KEYS
 from gccm_xr.io.gdal import open_with_gdal
 from gccm_xr.io.sources import Source
 

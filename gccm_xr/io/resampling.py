@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 from affine import Affine
 
-from gccm_xr.io.decoding import BEFORE_RESAMPLING
+from gccm_xr.data.decoding import BEFORE_RESAMPLING
 from gccm_xr.io.footprints import Footprint
 from gccm_xr.io.rasters import CHUNK_SIDE
 

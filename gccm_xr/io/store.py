@@ -28,7 +28,7 @@ from gccm_xr.io.sources import Source
 
 FORMAT = 1
 _ROOT, _PIECES, _PREVIOUS, _PARTIAL = "zarr.json", "pieces", "pieces/previous", ".partial"
-_COMPUTING = ("analyses", "inference", "engine", "space", "kernels")
+_COMPUTING = ("analyses", "inference", "estimators", "search", "data", "kernels")
 _STATUS, _VARIABLES, _CHECKSUMS = "gccm_xr_status", "gccm_xr_variables", "gccm_xr_checksums"
 _OPENING = b'{"zarr_format": 3, "node_type": "group", "attributes": {"analysis"'  # see `_mark`
 _DAMAGED = "is damaged (part is missing or altered); repeat its call with overwrite=True"
@@ -169,8 +169,8 @@ class ResultStore:
             return None
         return open_result(self._source.location, storage_options=self._source.storage_options)
 
-    def begin(self) -> dict[str, tuple[np.ndarray, ...]]:
-        """Start or resume the result that `finished` did not find; return its saved pieces."""
+    def saved(self) -> dict[str, tuple[np.ndarray, ...]]:
+        """Claim the store for this result, and return the pieces of it that are there."""
         if self._saved is None:
             self._look()
             if self._folder.status not in ("complete", "replacing"):

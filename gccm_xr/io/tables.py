@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gccm_xr.data.geometry import PLANAR_CRS
+from gccm_xr.data.panels import refuse_panel
 from gccm_xr.io.columns import find_column
 from gccm_xr.io.joins import by_period, join_tables
 from gccm_xr.io.places import Column, shapes_in
 from gccm_xr.io.sheets import WORKBOOK_ENGINES, read_sheet
 from gccm_xr.io.sources import Source, require
-from gccm_xr.space.geometry import PLANAR_CRS
-from gccm_xr.space.panels import refuse_panel
 
 __all__ = ["SUFFIXES", "Column", "from_geodataframe", "join_tables", "read_table"]
 _SHEETS = (".csv", ".tsv", ".txt", *WORKBOOK_ENGINES)

@@ -10,7 +10,7 @@ from gccm_xr.kernels.distance import NO_CANDIDATE
 from gccm_xr.kernels.lanes import LANES, Vector, load, where
 
 
-class Zone(NamedTuple):
+class Exclusion(NamedTuple):
     """Everything within `steps` of a unit: a square of cells, or a ball in a graph.
 
     A raster has a `width` and no edges. A graph has compressed neighbour lists.
@@ -38,14 +38,14 @@ class Marks(NamedTuple):
     touched: np.ndarray  # its last element counts the units in it
 
     @classmethod
-    def of(cls, zone: Zone) -> "Marks":
+    def of(cls, zone: Exclusion) -> "Marks":
         n = len(zone.starts) - 1
         bits = np.zeros((3, n), np.uint8)
         return cls(bits[0], bits[1:], np.empty((2, n), np.int64), np.zeros(n + 1, np.int64))
 
 
 @kernel
-def mark(zone: Zone, sites: np.ndarray, packet: int, marks: Marks) -> None:
+def mark(zone: Exclusion, sites: np.ndarray, packet: int, marks: Marks) -> None:
     """Replace the marks by those of a packet. A raster needs none."""
     reached, fresh, frontier, touched = marks
     if len(reached) == 0:
@@ -86,7 +86,13 @@ def mark(zone: Zone, sites: np.ndarray, packet: int, marks: Marks) -> None:
 
 @inline
 def allowed(
-    key: Vector, zone: Zone, marks: Marks, sites: np.ndarray, packet: int, row: int, column: int
+    key: Vector,
+    zone: Exclusion,
+    marks: Marks,
+    sites: np.ndarray,
+    packet: int,
+    row: int,
+    column: int,
 ) -> Vector:
     """The key of the unit at a site, withdrawn from the lanes whose zone holds it."""
     if len(marks.reached):

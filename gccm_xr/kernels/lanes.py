@@ -40,11 +40,6 @@ def pack(rows: np.ndarray, fill: float) -> np.ndarray:
     return packed
 
 
-def unpack(packed: np.ndarray, count: int) -> np.ndarray:
-    """The inverse of `pack`."""
-    return packed.transpose(0, 2, 1).reshape(-1, packed.shape[1])[:count]
-
-
 class _VectorType(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gccm_xr.kernels.compiler import inline, kernel
-from gccm_xr.kernels.lanes import Vector, load, total, where
+from gccm_xr.kernels.lanes import Vector, total, where
 
 MOMENTS = 6  # count, sum p, sum o, sum pp, sum oo, sum po
 # A variance this far below the mean square is what rounding leaves of a constant.
@@ -23,21 +23,25 @@ def add_moments(predicted: Vector, observed: Vector, sums: np.ndarray, row: int)
 
 
 def moments(predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """Sum predictions (library, packet, cause, lane) into (library, cause, moment)."""
-    sums = np.zeros((len(predicted), observed.shape[1], MOMENTS))
-    _moments(predicted, observed, sums.reshape(-1, MOMENTS))
+    """(library, target, moment), from (library, target, unit) and (target, unit)."""
+    sums = np.empty((*predicted.shape[:2], MOMENTS))
+    _moments(np.ascontiguousarray(predicted), np.ascontiguousarray(observed), sums)
     return sums
 
 
 @kernel
 def _moments(predicted: np.ndarray, observed: np.ndarray, sums: np.ndarray) -> None:
-    libraries, packets, causes, _ = predicted.shape
+    libraries, targets, units = predicted.shape
     for library in range(libraries):
-        for packet in range(packets):
-            for cause in range(causes):
-                row = packet * causes + cause
-                prediction = load(predicted, library * packets * causes + row)
-                add_moments(prediction, load(observed, row), sums, library * causes + cause)
+        for target in range(targets):
+            n = sum_p = sum_o = sum_pp = sum_oo = sum_po = 0.0
+            for unit in range(units):
+                p, o = predicted[library, target, unit], observed[target, unit]
+                if p == p and o == o:
+                    n, sum_p, sum_o = n + 1, sum_p + p, sum_o + o
+                    sum_pp, sum_oo, sum_po = sum_pp + p * p, sum_oo + o * o, sum_po + p * o
+            for moment, value in enumerate((n, sum_p, sum_o, sum_pp, sum_oo, sum_po)):
+                sums[library, target, moment] = value
 
 
 def correlation(sums: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The arrays that a search reads: a pool of library units, and packets of predicted units."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,13 @@ class Members(NamedTuple):
         positions, bounds, extends = zip(*lists, strict=True)
         ends = np.cumsum(np.concatenate([[0], *map(np.diff, bounds)]))
         return cls(np.concatenate(positions), ends, np.concatenate(extends))
+
+    def each(self) -> Iterator[np.ndarray]:
+        """Every library's positions, ascending."""
+        start = 0
+        for library, extends in enumerate(self.extends):
+            start = start if extends else self.bounds[library]
+            yield np.sort(self.positions[start : self.bounds[library + 1]])
 
 
 class Packets(NamedTuple):

@@ -63,20 +63,22 @@ def weighted_sum(
 
 
 def predict(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Turn keys (..., k, lane) into predictions (..., cause, lane), NaN without a neighbour."""
-    predicted = lanes.empty(*keys.shape[:-2], values.shape[1])
-    _predict(keys.reshape(-1), values, lanes.empty(keys.shape[-2]), predicted.reshape(-1))
-    return predicted
+    """From keys (library, packet, k, lane), (library, cause, unit); NaN without a neighbour."""
+    libraries, packets, k, _ = keys.shape
+    predicted = lanes.empty(libraries, values.shape[1], packets)
+    _predict(keys.reshape(-1), values, lanes.empty(k), predicted)
+    return predicted.reshape(libraries, values.shape[1], -1)
 
 
 @kernel
 def _predict(
     keys: np.ndarray, values: np.ndarray, weights: np.ndarray, predicted: np.ndarray
 ) -> None:
-    causes = values.shape[1]
-    for packet in range(keys.size // weights.size):
-        start = packet * len(weights)
-        total = weigh(keys, start, weights)
-        for cause in range(causes):
-            mean = weighted_sum(keys, start, weights, values, cause) / total
-            store(predicted, packet * causes + cause, mean)
+    libraries, causes, packets, _ = predicted.shape
+    for library in range(libraries):
+        for packet in range(packets):
+            start = (library * packets + packet) * len(weights)
+            total = weigh(keys, start, weights)
+            for cause in range(causes):
+                mean = weighted_sum(keys, start, weights, values, cause) / total
+                store(predicted, (library * causes + cause) * packets + packet, mean)

@@ -14,7 +14,7 @@ import numpy as np
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
 from gccm_xr.kernels.distance import Metric, absorb, clear, copy
-from gccm_xr.kernels.exclusion import Marks, Zone
+from gccm_xr.kernels.exclusion import Exclusion, Marks
 from gccm_xr.kernels.lanes import LANES, element, load, store
 from gccm_xr.kernels.moments import MOMENTS, add_moments
 from gccm_xr.kernels.pool import Packets, Pool
@@ -66,7 +66,7 @@ def slide(
     packets: Packets,
     k: int,
     metric: Metric,
-    zone: Zone,
+    zone: Exclusion,
 ) -> np.ndarray:
     """Moments (window, cause, moment) for each (down, across) shape in turn, row by row.
 
@@ -206,7 +206,7 @@ def _slide(
     bands: np.ndarray,
     packets: Packets,
     metric: Metric,
-    zone: Zone,
+    zone: Exclusion,
     marks: Marks,
     scratch: _Scratch,
     sums: np.ndarray,

@@ -18,7 +18,7 @@ from gccm_xr.kernels.distance import (
     distance_of,
     named_by,
 )
-from gccm_xr.kernels.exclusion import Marks, Zone
+from gccm_xr.kernels.exclusion import Exclusion, Marks
 from gccm_xr.kernels.lanes import Vector, element, load, maximum, minimum, splat, store, where
 from gccm_xr.kernels.pool import Members, Packets, Pool
 from gccm_xr.kernels.simplex import decay
@@ -46,7 +46,7 @@ def predict(
     k: int,
     thetas: np.ndarray,
     metric: Metric,
-    zone: Zone,
+    zone: Exclusion,
 ) -> np.ndarray:
     """(library, packet, theta x cause, lane), from the k nearest candidates, or all if k is 0."""
     lags, causes = pool.states.shape[1], values.shape[1]
@@ -164,7 +164,7 @@ def _predict(
     packets: Packets,
     thetas: np.ndarray,
     metric: Metric,
-    zone: Zone,
+    zone: Exclusion,
     marks: Marks,
     scratch: _Scratch,
     predicted: np.ndarray,

@@ -8,7 +8,7 @@ import numpy as np
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
 from gccm_xr.kernels.distance import Metric, clear, copy, insert, key_of
-from gccm_xr.kernels.exclusion import Marks, Zone, allowed, mark
+from gccm_xr.kernels.exclusion import Exclusion, Marks, allowed, mark
 from gccm_xr.kernels.lanes import element, load, store, to_bits
 from gccm_xr.kernels.pool import Members, Packets, Pool
 
@@ -19,7 +19,7 @@ def fill(
     packets: Packets,
     packet: int,
     metric: Metric,
-    zone: Zone,
+    zone: Exclusion,
     marks: Marks,
     table: np.ndarray,
 ) -> None:
@@ -51,7 +51,7 @@ def scan(
 
 
 def search(
-    pool: Pool, members: Members, packets: Packets, k: int, metric: Metric, zone: Zone
+    pool: Pool, members: Members, packets: Packets, k: int, metric: Metric, zone: Exclusion
 ) -> np.ndarray:
     """The k smallest keys in each library, ascending, as (library, packet, k, lane)."""
     keys = lanes.empty(len(members.extends), len(packets.states), k)
@@ -66,7 +66,7 @@ def _search(
     members: Members,
     packets: Packets,
     metric: Metric,
-    zone: Zone,
+    zone: Exclusion,
     marks: Marks,
     table: np.ndarray,
     keys: np.ndarray,

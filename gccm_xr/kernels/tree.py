@@ -7,7 +7,7 @@ import numpy as np
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import kernel
 from gccm_xr.kernels.distance import Metric, clear, copy, insert, key_of
-from gccm_xr.kernels.exclusion import Marks, Zone, allowed, mark
+from gccm_xr.kernels.exclusion import Exclusion, Marks, allowed, mark
 from gccm_xr.kernels.lanes import element, load, store, to_bits
 from gccm_xr.kernels.partition import Partition
 from gccm_xr.kernels.pool import Packets, Pool
@@ -112,7 +112,7 @@ def _fill(pool: Pool, order: np.ndarray, places: np.ndarray, forest: Forest) -> 
             boxes[2 * node, lag], boxes[2 * node + 1, lag] = low, high
 
 
-def search(forest: Forest, packets: Packets, k: int, metric: Metric, zone: Zone) -> np.ndarray:
+def search(forest: Forest, packets: Packets, k: int, metric: Metric, zone: Exclusion) -> np.ndarray:
     """The k smallest keys in each library, ascending, as (library, packet, k, lane)."""
     keys = lanes.empty(len(forest.extends), len(packets.states), k)
     depth = len(forest.nodes) // 2 + 1 + LEAF
@@ -126,7 +126,7 @@ def _search(
     forest: Forest,
     packets: Packets,
     metric: Metric,
-    zone: Zone,
+    zone: Exclusion,
     marks: Marks,
     pending: np.ndarray,
     floors: np.ndarray,

@@ -11,11 +11,11 @@ import xarray as xr
 from matplotlib.ticker import LogLocator, MaxNLocator
 from scipy.stats import binned_statistic_2d
 
+from gccm_xr.data.axes import axis_order, is_geographic, spatial_dims, unwrap_longitudes
+from gccm_xr.data.geometry import Layout, read_layout
 from gccm_xr.plot import panels, style
 from gccm_xr.plot.panels import MAX_POINTS, RHO, SKILL, direction, limits, slices, with_units
 from gccm_xr.plot.style import BLUE, GREY, INK, ORANGE, PALE, Figure, band, dots, line, panel
-from gccm_xr.space.axes import axis_order, is_geographic, spatial_dims, unwrap_longitudes
-from gccm_xr.space.geometry import Layout, read_layout
 
 MAX_ROWS = 100
 _MARKERS = {BLUE: "o", ORANGE: "s"}  # of a pair's first link and its reverse

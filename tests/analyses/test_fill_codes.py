@@ -57,7 +57,7 @@ CODES = {
 
 
 @pytest.mark.parametrize(("dtype", "mean", "spread", "in_a", "in_b"), CODES.values(), ids=CODES)
-@pytest.mark.parametrize("scale", [1, 0.02])
+@pytest.mark.parametrize("scale", [1, 2**-6])
 def test_one_advice_mends_every_layer(tmp_path, dtype, mean, spread, in_a, in_b, scale):
     a, b = ((mean + spread * smooth(seed)).astype(dtype) for seed in (1, 2))
     stored = maps(coded(a, in_a), coded(b, in_b)).astype(dtype)

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 import gccm_xr
 from gccm_xr import simulate
 from gccm_xr.cli import main
+from gccm_xr.data import grid
+from gccm_xr.data.locate import locate
 from gccm_xr.inference import residuals, statistic
 from gccm_xr.inference.scores import normal_scores
-from gccm_xr.space import grid
-from gccm_xr.space.locate import locate
 from tests import maps, oracle
 from tests.inference.test_link_test import ring_of
 from tests.plot.drawing import panels, words

@@ -6,7 +6,7 @@ import rioxarray
 import xarray as xr
 
 import gccm_xr
-from gccm_xr.space import grid
+from gccm_xr.data import grid
 from tests.maps import assert_same, quick, raster
 
 

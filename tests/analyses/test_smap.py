@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import gccm_xr
-from gccm_xr.engine.libraries import LIBRARY_STREAM
 from gccm_xr.inference.nominal import nominal_p
 from gccm_xr.kernels.permutation import Permutation
+from gccm_xr.search.libraries import LIBRARY_STREAM
 from tests import maps, oracle
-from tests.engine.scenes import scenes
+from tests.search.scenes import scenes
 
 
 @settings(max_examples=30)

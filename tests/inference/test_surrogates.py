@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from gccm_xr.inference.terrain import Terrain
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -8,7 +9,6 @@ from gccm_xr import simulate
 from gccm_xr.inference.blocks import map_blocks
 from gccm_xr.inference.scores import Scores
 from gccm_xr.inference.surrogates import Surrogates
-from gccm_xr.inference.terrain import Terrain
 from gccm_xr.kernels.semivariance import semivariances
 
 SHAPE = (48, 48)

@@ -5,7 +5,7 @@ import rioxarray
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gccm_xr.io.decoding import decoded
+from gccm_xr.data.decoding import decoded
 
 RAW = np.array([[[1, -9999], [3, 4]], [[5, 6], [-9999, 8]]], dtype="int16")
 SECOND_BAND = [[20, 22], [np.nan, 26]]

@@ -9,8 +9,8 @@ import xarray as xr
 from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 
+from gccm_xr.data.axes import spatial_dims
 from gccm_xr.io.datasets import open_dataset
-from gccm_xr.space.axes import spatial_dims
 
 VALUES = np.arange(12.0).reshape(3, 4)
 

@@ -1,0 +1,1 @@
+"""A call's maps: where their units lie, which values are valid, and how to read them."""

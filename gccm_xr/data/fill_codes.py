@@ -1,0 +1,200 @@
+"""Codes for missing data that nothing declares: values that repeat far from all the others.
+
+Two maps with the same sea coded in them would be linked, whatever they show on land. The limits
+here lie between those that pass the layers of the tests' real data and simulated counts, classes
+and capped values, and those that find the codes of MODIS, Earth Engine and the US census.
+"""
+
+import itertools
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from dask.delayed import Delayed
+
+from gccm_xr.data.decoding import BEFORE_RESAMPLING, KEPT, UNPACKED, declared_range, decoded
+from gccm_xr.data.extremes import Extremes, extremes_of, merge_extremes
+from gccm_xr.tasks import apart, reduce, task
+
+_MOST_AT_AN_END = 12
+_TAIL = 8  # the outermost distinct values of the data, which show how it thins out
+_FEWEST_LEVELS = 10  # fewer may be classes, whose numbers lie anywhere
+
+
+def _is_chosen(value: float) -> bool:
+    """Whether a number looks chosen: the top of an integer type, nines, or one digit repeated."""
+    size = float(f"{abs(value):.7g}" if value % 1 else abs(value))
+    if value <= -88 and len(set(f"{size:.12g}") - {"."}) == 1:
+        return True
+    tops = [2**bits for bits in (7, 8, 15, 16, 31, 32)] if value % 1 == 0 else []
+    tops += [10**digits - 1e-3 for digits in range(2 if value < 0 else 3, 12)]
+    # Single precision rounds large codes.
+    return any(-1e-7 * top * (top > 2**24) <= top - size <= min(8, top / 40) for top in tops)
+
+
+def _are_codes(outside: Extremes, data: Extremes) -> bool:
+    """Whether all of `outside` are codes, beside `data`, which start at their nearer end."""
+    edge, levels = data.values[0], len(data.values)
+    span = abs(data.values[-1] - edge)
+    tail_width = abs(data.values[:_TAIL][-1] - edge)
+    tail_count = np.median(data.counts[:_TAIL])
+    repeats = outside.counts.sum()
+    clearance = tail_width * (2 if len(outside.values) == 1 else 1)  # one pile may be a cap
+
+    def is_code(value: float, count: int) -> bool:
+        gap = abs(value - edge)
+        if levels == 1:  # 0 and 255 make a mask
+            return (_is_chosen(value) or abs(value) > 1e30 > abs(edge)) and not 0 < value <= 256
+        piled_apart = repeats >= max(5, 3 * tail_count) and gap > clearance
+        if _is_chosen(value):
+            # One large value may be the true peak of a skewed variable, but hardly twice.
+            no_peak = value < 0 or repeats > 1 or gap > 10 * span
+            if piled_apart or (no_peak and gap > abs(value) / 2):
+                return True
+        if value % 1 == 0 and value < 0 <= edge and piled_apart:
+            return True
+        # Any other number must stand farther off than the data reach; 0, often true, farther yet.
+        # On a map of regions every value repeats, so it must outnumber all of the tail's.
+        spans, pile = gap / span, count / data.counts[:_TAIL].max()
+        apart = spans >= (1.5 if value == 0 else 1) and levels >= _FEWEST_LEVELS
+        return (apart and pile >= 2 and pile * spans >= 10) or spans > 1e6
+
+    return all(itertools.starmap(is_code, zip(*outside, strict=True)))
+
+
+@np.errstate(over="ignore")
+def _data_among(extremes: Extremes, keep_low: bool, keep_high: bool) -> slice:
+    """The narrowest part of the values that leaves only codes on either side."""
+    values, counts = extremes
+    n, steps = len(values), np.r_[0, np.diff(values), 0]
+    ends = range(1, min(n, _MOST_AT_AN_END + 1))
+    starts = [0] + [i for i in ends if steps[i] > steps[i + 1] and not keep_low]
+    stops = [n] + [n - i for i in ends if steps[n - i] > steps[n - i - 1] and not keep_high]
+    for start, stop in sorted(itertools.product(starts, stops), key=lambda cut: cut[1] - cut[0]):
+        data = Extremes(values[start:stop], counts[start:stop])
+        from_the_top = Extremes(data.values[::-1], data.counts[::-1])
+        below = Extremes(values[:start], counts[:start])
+        above = Extremes(values[stop:], counts[stop:])
+        if start < stop and _are_codes(below, data) and _are_codes(above, from_the_top):
+            return slice(start, stop)
+    return slice(0, n)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """What is known of a variable's numbers: value = stored x scale + offset."""
+
+    name: Hashable
+    dtype: np.dtype
+    scale: float
+    offset: float
+    kept: tuple[float, ...]  # extremes that are said to be data, in either units
+    doubtful_range: tuple[float, float]  # declared, but perhaps before some arithmetic
+
+    @classmethod
+    def of(cls, name: Hashable, array: xr.DataArray) -> "Coding":
+        limits = declared_range(array.attrs)
+        kept = *np.ravel(array.attrs.get(KEPT, [])), *filter(np.isfinite, limits)
+        scale, offset = array.encoding.get(UNPACKED, (1.0, 0.0))
+        return cls(name, array.dtype, scale, offset, kept, limits)
+
+    def stored(self, values: np.ndarray) -> np.ndarray:
+        if (self.scale, self.offset) == (1, 0):
+            return values
+        stored = (values - self.offset) / self.scale
+        return stored.round() if np.allclose(stored, stored.round(), 0, 0.05) else stored
+
+    def split(self, extremes: Extremes) -> tuple[np.ndarray, np.ndarray]:
+        """Of the extreme values, the codes and the data."""
+        values, stored = extremes.values, self.stored(extremes.values)
+        if len(values) < 2:
+            return values[:0], values
+        order = np.argsort(stored)  # a scale may be negative
+        both = np.array([values, stored])[:, order[[0, -1]], None]
+        kept = np.isclose(both, self.kept, rtol=1e-6, atol=0)
+        ascending = Extremes(stored[order], extremes.counts[order])
+        data = order[_data_among(ascending, bool(kept[:, 0].any()), bool(kept[:, 1].any()))]
+        return np.delete(values, data), values[np.sort(data)]
+
+    def excludes_codes(self, extremes: Extremes) -> bool:
+        """Whether the doubtful range parts the codes from the data, which shows that it holds."""
+        (codes, data), (low, high) = self.split(extremes), self.doubtful_range
+        outside = (codes < low) | (codes > high)
+        return bool(outside.any() and low <= data[0] and data[-1] <= high)
+
+
+def within_declared_range(array: xr.DataArray) -> xr.DataArray:
+    trusted = array.copy(deep=False)
+    trusted.encoding.setdefault(UNPACKED, (1.0, 0.0))
+    return decoded(trusted)
+
+
+def extremes_before_resampling(array: xr.DataArray) -> Delayed | None:
+    """Resampling blends codes with data, so they are sought in the cells that it reads."""
+    if (source := array.encoding.get(BEFORE_RESAMPLING)) is None:
+        return None
+    for dim in source.dims[:-2]:  # only the slices that are left
+        if (
+            dim in source.indexes
+            and dim in array.coords
+            and source[dim].isin(array[dim].values).any()
+        ):
+            source = source.isel({dim: source[dim].isin(array[dim].to_numpy())})
+    chunks = apart(source.data.to_delayed().ravel().tolist())
+    return reduce(merge_extremes, [task(extremes_of, chunk) for chunk in chunks])
+
+
+def _written(values: np.ndarray) -> str:
+    """As a Python literal, with the fewest digits that tell the numbers."""
+
+    def word(value: float) -> str:
+        if value % 1 == 0 and abs(value) < 1e15:
+            return str(int(value))
+        if abs(value) > 3.39e38:  # all that lie out there are masked together
+            return f"{value:.7g}"
+        return str(np.float32(value) if float(np.float32(value)) == value else value)
+
+    words = list(map(word, np.unique(values).tolist()))
+    return f"[{','.join(words)}]" if words[1:] else words[0]
+
+
+def refuse_fill_codes(layers: Sequence[tuple[Coding, Extremes]]) -> None:
+    """Raise if any layer holds codes, with the one `nodata` that mends them all."""
+    found = [(coding, *coding.split(extremes)) for coding, extremes in layers]
+    by_name: dict[Hashable, np.ndarray] = {}
+    for coding, codes, _ in found:
+        if len(codes):
+            by_name[coding.name] = np.r_[by_name.get(coding.name, []), coding.stored(codes)]
+    if not by_name:
+        return
+    every = np.concatenate(list(by_name.values()))
+    nodata = _written(every)
+    if any(_may_hold(coding.stored(data), every) for coding, _, data in found):
+        by_variable = (f"{name!r}:{_written(codes)}" for name, codes in by_name.items())
+        nodata = "{" + ",".join(by_variable) + "}"
+
+    coding, codes, data = next(each for each in found if len(each[1]))
+    variable, tests, bounds = f"ds[{coding.name!r}]", [], []
+    for side, bound, beyond, edge in (
+        (">", "valid_min", codes[codes < data[0]][::-1], data[0]),
+        ("<", "valid_max", codes[codes > data[-1]], data[-1]),
+    ):
+        if len(beyond):
+            tests.append(f".where({variable} {side} {beyond[0] / 2 + edge / 2:.7g})")
+            bounds.append(f"{variable}.attrs[{bound!r}] = {float(_written(beyond[-1:]))!r}")
+    stored, others = coding.stored(codes), coding.stored(data)
+    raise ValueError(
+        f"{coding.name!r} holds {_written(stored)}, far from its other values "
+        f"({others.min():.5g} to {others.max():.5g}, as stored): it looks "
+        f"like an undeclared fill value. Open the file with nodata={nodata} to mask it, or with "
+        f"keep={_written(every)} if it is data. In Python, {variable} = {variable}{''.join(tests)} "
+        f"masks it too, unless the map was resampled, and {'; '.join(bounds)} keeps it"
+    )
+
+
+def _may_hold(data: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether a layer with these extreme values may have one of the codes as a true value."""
+    if not len(data) or np.isin(codes, data).any():
+        return bool(len(data))
+    return bool((data % 1 == 0).all() and ((codes > data.min()) & (codes < data.max())).any())

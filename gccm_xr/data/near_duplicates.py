@@ -1,0 +1,82 @@
+"""Undo an outer join of layers whose coordinates differ only by rounding.
+
+Such a join gives a row or column several labels, its twins, and each layer has values at one.
+"""
+
+from collections.abc import Hashable, Iterable
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+import xarray as xr
+
+from gccm_xr.data.axes import rounding_of
+from gccm_xr.data.space import lazy
+
+Maps = TypeVar("Maps", xr.Dataset, xr.DataArray)
+# Among sorted steps, this quantile lies above those between twins and below a gap in the axis.
+_CELL_QUANTILE = 0.9
+
+
+def without_twins(maps: Maps, dims: Iterable[Hashable]) -> Maps:
+    """The maps with one label for each cell along `dims`, lazily; unchanged if they have that."""
+    for dim in dims:
+        if (twins := _twins(maps, dim)) is None:
+            continue
+        if isinstance(maps, xr.DataArray):
+            maps = _folded(maps, dim, twins)
+        else:
+            layers = [name for name, array in maps.data_vars.items() if dim in array.dims]
+            folded = {name: _folded(maps[name], dim, twins).variable for name in layers}
+            maps = maps.drop_vars(layers).isel({dim: twins[0]}).assign(folded)
+    return maps
+
+
+def label_tolerance(labels: np.ndarray) -> float:
+    """How far another layer's label for the same cell may lie from one of these."""
+    steps = np.diff(np.sort(labels.astype(float)))
+    if not steps.size:
+        return 0.0
+    return rounding_of(labels, float(np.quantile(steps, _CELL_QUANTILE, method="lower")))
+
+
+def _twins(maps: Maps, dim: Hashable) -> np.ndarray | None:
+    """Positions as (twin, cell); a cell with fewer twins than others repeats its last."""
+    if dim not in maps.indexes or maps[dim].dtype.kind != "f":
+        return None
+    labels = maps[dim].to_numpy()
+    order = np.argsort(labels)
+    steps = np.diff(labels[order])
+    same_cell = (steps > 0) & (steps <= label_tolerance(labels))
+    if not same_cell.any():
+        return None
+    starts = np.flatnonzero(np.r_[True, ~same_cell])
+    counts = np.diff(starts, append=len(labels))
+    twins = order[starts + np.minimum(np.arange(counts.max())[:, None], counts - 1)]
+    return twins[:, np.argsort(twins[0])]
+
+
+def _folded(array: xr.DataArray, dim: Hashable, twins: np.ndarray) -> xr.DataArray:
+    if array.dtype.kind not in "biuf":
+        return array.isel({dim: twins[0]})
+    array = lazy(array, dict.fromkeys(array.dims, "auto"))
+    parts = [array.variable.isel({dim: positions}) for positions in twins]
+    values = xr.apply_ufunc(
+        _only_value,
+        *parts,
+        kwargs={"name": array.name, "dim": dim},
+        dask="parallelized",
+        output_dtypes=[array.dtype],
+    )
+    return array.isel({dim: twins[0]}).copy(data=values.data)
+
+
+def _only_value(*parts: np.ndarray, name: Hashable, dim: Hashable) -> np.ndarray:
+    highest, lowest = reduce(np.fmax, parts), reduce(np.fmin, parts)
+    # A mask made after the join is false, not missing, at the other layers' labels.
+    if highest.dtype != bool and (highest > lowest).any():
+        raise ValueError(
+            f"{name!r} has different values at {dim!r} coordinates that differ only by rounding; "
+            "merge the layers with join='override' before filling any missing values"
+        )
+    return highest

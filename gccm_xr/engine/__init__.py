@@ -1,1 +1,0 @@
-"""Libraries, Dask tasks and their reduction."""

@@ -1,0 +1,1 @@
+"""Exact nearest neighbours, for many libraries at once, as Dask tasks."""

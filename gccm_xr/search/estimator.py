@@ -1,0 +1,93 @@
+"""What a search asks of an estimator: a number for each unit, sums of those, and their score."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from gccm_xr.data.reader import Units
+from gccm_xr.kernels.moments import correlation, moments
+from gccm_xr.options import MAX_K, Options
+from gccm_xr.search.neighbours import Index, Neighbours
+from gccm_xr.search.units import Queries
+
+_VALUES_AT_ONCE = 1 << 18  # few enough to stay in the cache
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """Give `estimate`, or a fused `estimate_all`. The rest suits predictions that r scores."""
+
+    k: int
+
+    most_k: ClassVar[int] = MAX_K
+    # By default, a size's random libraries hold about this many units at most. Their mean score
+    # is then surer than that of 100 small libraries.
+    sampled_units: ClassVar[int] = 250_000
+    stacks: ClassVar[bool] = True  # whether it takes stacked rings
+    complete_states: ClassVar[bool] = False  # whether it skips units that lack a ring
+    extra_rings: ClassVar[int] = 0  # that `values` needs, beyond those of the distance
+    in_one_task: ClassVar[bool] = False  # whether the library may not be searched tile by tile
+    scan: ClassVar[bool | None] = None  # see `Rule`
+    slides: ClassVar[bool] = False  # whether the sliding kernel's moments are its sums
+
+    @classmethod
+    def of(cls, options: Options, k: int, n: int) -> Self:
+        """With k neighbours, in a library of n units."""
+        return cls(k)
+
+    @classmethod
+    def usual_k(cls, options: Options, E: int, n: int) -> int:
+        return E + (1 if options.preset == "paper" else 2)
+
+    @classmethod
+    def fewest_units(cls, E: int, k: int) -> int:
+        """The number that a library must exceed."""
+        return k
+
+    def values(self, units: Units) -> np.ndarray:
+        """(unit, target): what is known of each neighbour, and observed at each predicted unit."""
+        return units.values
+
+    def estimate(self, neighbours: Neighbours) -> np.ndarray:
+        """(library, target, unit), NaN where there is no answer."""
+        raise NotImplementedError
+
+    def sums(self, estimates: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """(library, target, sum). Those of separate units must add up."""
+        return moments(estimates, observed)
+
+    @staticmethod
+    def score(sums: np.ndarray) -> np.ndarray:
+        return correlation(sums)
+
+    def cost(self, lags: int, targets: int) -> float:
+        """Rough nanoseconds for each neighbour, beyond those of a weighted mean."""
+        return 0
+
+    @classmethod
+    def estimate_all(
+        cls, variants: Sequence[Self], index: Index, block: Queries
+    ) -> list[np.ndarray]:
+        """The estimates of variants that share a search. A fused kernel may replace this."""
+        neighbours = index.neighbours(block)
+        return [variant.estimate(neighbours.first(variant.k)) for variant in variants]
+
+    def sums_by_zone(self, estimates: np.ndarray, block: Queries) -> np.ndarray:
+        """(library, zone, target, sum)."""
+        if len(block.zone_labels) == 1:
+            return self.sums(estimates, block.observed)[:, None]
+        zones = (block.zones == zone for zone in range(len(block.zone_labels)))
+        return np.stack([self.sums(estimates[..., at], block.observed[:, at]) for at in zones], 1)
+
+
+def estimated(
+    variants: Sequence[Estimator], index: Index, queries: Queries
+) -> Iterator[tuple[Queries, list[np.ndarray]]]:
+    """One block of units at a time, with each variant's estimates."""
+    neighbours = 1 if index.rule.scan else index.rule.k
+    width = max(neighbours, len(variants) * len(queries.observed))
+    for span in queries.spans(_VALUES_AT_ONCE / (index.libraries * width)):
+        block = queries.block(span)
+        yield block, variants[0].estimate_all(variants, index, block)

@@ -1,0 +1,194 @@
+"""From what an analysis wants estimated to the fewest searches that estimate it."""
+
+import bisect
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gccm_xr.data.embedding import Embedding
+from gccm_xr.data.maps import Case, Maps
+from gccm_xr.data.reader import Columns, Layer, Reader
+from gccm_xr.data.space import Space, kept_share
+from gccm_xr.kernels.distance import Metric
+from gccm_xr.options import Options
+from gccm_xr.run import SAMPLES, Piece, Steps, together
+from gccm_xr.search.estimator import Estimator
+from gccm_xr.search.libraries import PRED_STREAM, Sampling
+from gccm_xr.search.limits import check_work
+from gccm_xr.search.plan import Search, run_search
+from gccm_xr.search.rule import Rule
+from gccm_xr.search.units import Queries
+from gccm_xr.tasks import constant, task
+
+_UNITS_TO_FIT_EXCLUSION = 20_000
+_TARGETS = 16  # of one search, whose tasks hold a block of each
+
+
+@dataclass(frozen=True)
+class Request:
+    """Estimate `target` from the states of `embedded`, both of one case."""
+
+    case: Case
+    embedded: Hashable
+    target: Hashable
+    embedding: Embedding
+    estimator: Estimator
+    reach: int  # the outermost ring among the requests that must share an exclusion radius
+    zones: Layer | None = None  # a layer of labels, by which the libraries are scored apart
+
+    @property
+    def rings_read(self) -> Embedding:
+        return replace(self.embedding, E=self.embedding.E + self.estimator.extra_rings)
+
+    def rule(self, options: Options, space: Space, exclusion: int) -> Rule:
+        manhattan = options.metric == "manhattan"
+        metric = Metric(self.embedding.groups, manhattan, options.average_distance)
+        estimator = self.estimator
+        return Rule(
+            estimator.k, metric, space.exclusion(exclusion), estimator.scan, estimator.values
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    estimator: Estimator
+    exclusion: int
+    ids: np.ndarray  # of the predicted units
+    observed: np.ndarray
+    estimates: np.ndarray  # from the full library
+    scores: list[np.ndarray]  # by size, (library, zone); none where that is the full library
+
+    def sums(self, units: Any = slice(None)) -> np.ndarray:
+        """The full library's, over some of the predicted units."""
+        estimates, observed = self.estimates[None, None, units], self.observed[None, units]
+        return self.estimator.sums(estimates, observed)[0, 0]
+
+    @property
+    def score(self) -> float:
+        return float(self.estimator.score(self.sums()))
+
+    @property
+    def n_predicted(self) -> int:
+        """All that were asked for, as published, unless the estimator skips some."""
+        skips = self.estimator.complete_states
+        return int(np.isfinite(self.estimates).sum()) if skips else len(self.ids)
+
+    def skill(self, scale: float) -> list[float]:
+        """rho, mae and rmse, in the units of a target that was so scaled."""
+        errors = np.abs(self.observed - self.estimates)[np.isfinite(self.estimates)] / scale
+        errors = errors if len(errors) >= 3 else np.array([np.nan])
+        return [self.score, errors.mean(), np.sqrt(np.mean(errors**2))]
+
+
+def cross_map(
+    maps: Maps, requests: Iterable[Request], options: Options, sampling: Sampling | None = None
+) -> Steps[dict[Request, Answer]]:
+    """Answer requests in two passes: one reads the predicted units, and one the libraries."""
+    groups = _searches(maps, requests, options, sampling)
+    check_work(list(groups), sampling)
+    reader = maps.reader.with_halo(max(search.columns.embedding.reach for search in groups))
+    samples = yield _samples(reader, groups, options.seed)
+
+    @cache
+    def fitted(library: bytes, steps: int) -> int:
+        if library not in samples:
+            return steps
+        return _fitted_exclusion(maps.space, samples[library].ids, steps, options.exclusion)
+
+    def answers_of(search: Search) -> Steps[dict[Request, Answer]]:
+        steps = fitted(search.lib.digest, search.rule.exclusion.steps)
+        rule, queries = replace(search.rule, exclusion=maps.space.exclusion(steps)), samples[search]
+        outcome = yield from run_search(reader, replace(search, rule=rule), queries, sampling)
+        answers = {}
+        for request in groups[search]:
+            target = search.columns.targets.index(request.case.layers[request.target])
+            estimates = outcome.estimates[search.variants.index(request.estimator), target]
+            found = queries.ids, queries.observed[target], estimates
+            scores = [by_library[..., target] for by_library in outcome.scores]
+            answers[request] = Answer(request.estimator, steps, *found, scores)
+        return answers
+
+    by_search = yield from together(*map(answers_of, groups))
+    answers = {request: answer for some in by_search for request, answer in some.items()}
+    if not any(answer.n_predicted for answer in answers.values()):
+        raise ValueError(
+            f"algorithm={options.algorithm!r} needs units with a value in every ring, and these "
+            "maps have too few; lower E, choose a tau that spans the gaps, or use "
+            "algorithm='simplex'"
+        )
+    return answers
+
+
+def _searches(
+    maps: Maps, requests: Iterable[Request], options: Options, sampling: Sampling | None
+) -> dict[Search, list[Request]]:
+    """Requests that embed one layer on the same units share their columns; most, a search too."""
+    families: dict[Hashable, dict[tuple, list[Request]]] = {}
+    targets: dict[Hashable, dict[Layer, int]] = {}
+    for request in dict.fromkeys(requests):
+        case, estimator = request.case, request.estimator
+        rings = case.layers[request.embedded], replace(request.embedding, E=1)
+        shared = rings, case.lib.digest, case.pred.digest, request.zones
+        known = targets.setdefault(shared, {})
+        number = known.setdefault(case.layers[request.target], len(known))
+        family = families.setdefault((shared, number // _TARGETS), {})
+        # The nearest k are the first of a larger k, where only the full library lists them.
+        k = estimator.k if sampling or estimator.scan else None
+        radius = 2 * request.reach + 2 if options.exclusion == "auto" else options.exclusion
+        family.setdefault((radius, request.embedding.E, k), []).append(request)
+
+    searches = {}
+    for family in families.values():
+        columns = _columns(maps, [request for group in family.values() for request in group])
+        for (radius, *_), group in family.items():
+            widest = max(group, key=lambda request: request.estimator.k)
+            lib, pred = widest.case.lib, widest.case.pred
+            n_pred = min(pred.n, options.most_predicted or pred.n)
+            rule = widest.rule(options, maps.space, radius)
+            variants = tuple(dict.fromkeys(request.estimator for request in group))
+            searches[Search(columns, lib, pred, n_pred, rule, variants)] = group
+    return searches
+
+
+def _columns(maps: Maps, family: Sequence[Request]) -> Columns:
+    widest = max(family, key=lambda request: request.rings_read.E)
+    embedded = widest.case.layers[widest.embedded]
+    targets = tuple(dict.fromkeys(request.case.layers[request.target] for request in family))
+    trends = {layer: maps.trend(layer) for layer in (embedded, *targets)}
+    return Columns(embedded, widest.rings_read, targets, trends)
+
+
+def _samples(reader: Reader, groups: Mapping[Search, list[Request]], seed: int) -> dict[Any, Piece]:
+    """By search, its `Queries`; and by library, where the exclusion may be too wide, its units."""
+    reads: dict[Any, Any] = {}
+    for search, (request, *_) in groups.items():
+        draw = search.n_pred, seed, PRED_STREAM
+        units = reader.sample(search.pred, search.columns, *draw)
+        zoning = request.zones and reader.sample(search.pred, Columns.raw(request.zones), *draw)
+        reads[search] = task(Queries.of, units, constant(search.rule), zoning)
+        lib = search.lib
+        if 2 * reader.space.most_within(search.rule.exclusion.steps) > lib.n:
+            places = Columns.raw(lib.layers[0])
+            reads[lib.digest] = reader.sample(lib, places, _UNITS_TO_FIT_EXCLUSION, 0, 0)
+    return {name: Piece.of(read, SAMPLES) for name, read in reads.items()}
+
+
+def _fitted_exclusion(space: Space, units: np.ndarray, wanted: int, asked: int | str) -> int:
+    """An automatic radius shrinks until the median unit keeps half the library."""
+
+    def too_wide(steps: int) -> bool:
+        share = kept_share(space, units, steps)
+        return share < 0.5 if asked == "auto" else share == 0
+
+    if not too_wide(wanted):
+        return wanted
+    widest = bisect.bisect_left(range(1, min(wanted, max(space.shape)) + 1), True, key=too_wide)
+    if asked != "auto":
+        raise ValueError(
+            f"exclusion={wanted} leaves most units without a candidate; "
+            f"the limit on this map is {widest}"
+        )
+    return widest

@@ -1,1 +1,0 @@
-"""Rasters and tables behind one protocol: units, coordinates, rings and exclusion."""
