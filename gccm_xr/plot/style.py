@@ -148,9 +148,10 @@ def layout(draw_panel: Callable[..., hv.Overlay], arguments: Sequence[tuple]) ->
     note = f"The first {MAX_PANELS} of {len(arguments)} panels; choose others with .sel"
     both = {"title": note if len(arguments) > MAX_PANELS else "", "shared_axes": False}
     # Synchronised legends chain the panels, until Bokeh overflows its stack.
-    figure = hv.Layout(panels).cols(columns).opts(sync_legends=False, backend="bokeh", **both)
+    empty = hv.Layout().opts(sync_legends=False, backend="bokeh", **both)
     both |= {"sublabel_format": "", "hspace": 0, "vspace": 0, "fig_inches": inches}
-    return figure.opts(backend="matplotlib", **both)
+    # The panels come last, since `opts` takes a time that grows with the square of their layers.
+    return empty.opts(backend="matplotlib", **both).clone(panels).cols(columns)
 
 
 def heatmap(
