@@ -24,7 +24,7 @@ def test_curves_show_each_pair_with_its_verdict(two_pairs):
 def test_the_link_test_stays_clear_of_the_curves(two_pairs):
     link = two_pairs.sel(link="rain->crop")
     figure = link.gccm.plot()
-    curve, test = figure.traverse(specs=[lambda element: type(element) is hv.CrossProducts])
+    curve, test = figure.traverse(specs=[lambda element: type(element) is hv.Scatter])
     spread, _, null = figure.traverse(specs=[hv.Area])
     assert test["y"] == link.rho_test.item()
     assert (null["y"][0], null["y2"][0]) == (link.rho_null_low, link.rho_null_high)
