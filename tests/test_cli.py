@@ -13,12 +13,13 @@ import psutil
 import pytest
 import rioxarray  # noqa: F401
 import xarray as xr
-from gccm_xr.analyses.settings import KEYWORDS, STORED_KEYWORDS
+from dask.callbacks import Callback
 
 import gccm_xr
-from gccm_xr.cli import main, options
+from gccm_xr.cli import main
 from gccm_xr.cli.cluster import cluster
 from gccm_xr.cli.parser import parse
+from gccm_xr.options import KEYWORDS
 
 PAIR = ["--cause", "cause", "--effect", "effect"]
 QUICK = ["--surrogates", "0", "--lib-sizes", "20,100", "--samples", "3"]
@@ -59,9 +60,12 @@ def failure(capsys, *words):
     return line
 
 
-def test_every_keyword_is_an_option():
-    assert {*options.XMAP, *options.ACCESS} == set(KEYWORDS)
-    assert set(options.TUNE) | {"storage_options"} == set(STORED_KEYWORDS)
+@pytest.mark.parametrize("command", ["xmap", "partial", "tune"])
+def test_every_keyword_is_an_option(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    flags = set(capsys.readouterr().out.replace(",", " ").split())
+    assert {"--" + name.replace("_", "-") for name in KEYWORDS[command]} <= flags
 
 
 @pytest.mark.parametrize("words", [["--help"], ["xmap", "--help"], ["--version"]])
@@ -101,7 +105,7 @@ def test_help_imports_nothing_heavy(words):
 )
 def test_only_given_options_are_passed_on(words, expected):
     always = parse(["xmap", "maps.tif", *PAIR])
-    assert not always.keys() & set(KEYWORDS)
+    assert not always.keys() & set(KEYWORDS["xmap"])
     assert parse(["xmap", "maps.tif", *PAIR, *words]) == always | expected
 
 
@@ -304,9 +308,9 @@ def raise_in_a_finalizer(number):
     ("number", "code", "word"),
     [(signal.SIGINT, 130, "interrupted"), (signal.SIGTERM, 143, "terminated")],
 )
-def test_signals(monkeypatch, capsys, send, number, code, word):
-    monkeypatch.setattr("gccm_xr.analyses.xmap.assemble", lambda *_: send(number))
-    assert main(["xmap", "maps.tif", *PAIR, *QUICK, "--store", "out.zarr"]) == code
+def test_signals(capsys, send, number, code, word):
+    with Callback(start=lambda _: os.path.exists("out.zarr") and send(number)):
+        assert main(["xmap", "maps.tif", *PAIR, *QUICK, "--store", "out.zarr"]) == code
     assert capsys.readouterr().err.endswith(f"gccm-xr: {word}\n")
     assert "is unfinished" in failure(capsys, "report", "out.zarr")
 
