@@ -16,12 +16,10 @@ _GAUSSIAN_KIND = re.compile(r"(exp|gau|pow|aniso)(\d*\.?\d+)")
 
 
 def field(shape: Shape = (64, 64), kind: str = "exp8", *, seed: Seed = 0) -> xr.DataArray:
-    """Draw one random map.
+    """Draw one random map, named ``field``.
 
     Parameters
     ----------
-    shape : (int, int)
-        Rows and columns.
     kind : str
         Gaussian fields of mean 0 and variance 1, where the number may be any above 0:
 
@@ -40,15 +38,8 @@ def field(shape: Shape = (64, 64), kind: str = "exp8", *, seed: Seed = 0) -> xr.
         - ``"hetero"``: the standard deviation rises 20-fold from west to east.
         - ``"mixed"``: smooth in the west and rough in the east.
         - ``"trend"``: a strong slope from west to east.
-    seed : int, sequence of int or numpy.random.Generator
-        The same seed gives the same map.
-
-    Returns
-    -------
-    xarray.DataArray
-        Named ``field``.
     """
-    return as_dataset("none", field=Maps(shape, seed).draw(kind))["field"]
+    return as_dataset("none", field=RandomMaps(shape, seed).draw(kind))["field"]
 
 
 def autoregression(
@@ -56,19 +47,14 @@ def autoregression(
 ) -> np.ndarray:
     """Draw autocorrelated values on a graph: v = rho * (neighbours' mean of v) + white noise.
 
+    The result has one value a unit, with mean 0 and variance 1.
+
     Parameters
     ----------
     adjacency : sparse matrix or numpy.ndarray
         (n, n); row i holds the weights of unit i's neighbours. An island gets noise alone.
     rho : float
         Strength of the autocorrelation, strictly between -1 and 1.
-    seed
-        As in `field`.
-
-    Returns
-    -------
-    numpy.ndarray
-        One value a unit, with mean 0 and variance 1.
     """
     if not -1 < rho < 1:
         raise ValueError(f"rho must lie strictly between -1 and 1, not {rho!r}")
@@ -82,7 +68,7 @@ def autoregression(
     return standardize(spsolve((sparse.eye_array(n) - rho * mean).tocsc(), noise))
 
 
-class Maps:
+class RandomMaps:
     """Random maps of one shape, drawn one after another from one stream."""
 
     def __init__(self, shape: Shape, seed: Seed) -> None:
@@ -117,9 +103,6 @@ class Maps:
     def white(self) -> np.ndarray:
         return self.rng.standard_normal(self.shape)
 
-    def uniform(self, low: float, high: float) -> np.ndarray:
-        return self.rng.uniform(low, high, self.shape)
-
     def gaussian(self, family: str, scale: float) -> np.ndarray:
         # Filtered on a torus twice the size and cropped, so that opposite edges are unrelated.
         rows, columns = self.shape
@@ -143,7 +126,7 @@ def _power_spectrum(torus: Shape, family: str, scale: float) -> np.ndarray:
         frequency = np.hypot.outer(fft.fftfreq(torus[0]), fft.rfftfreq(torus[1]))
         return np.power(frequency, -scale, out=np.zeros_like(frequency), where=frequency > 0)
     south, east = (fft.ifftshift(np.arange(size) - size // 2) for size in torus)
-    offset = np.add.outer(south, 1j * east) / scale
+    offset = np.add.outer(south, 1j * east) / scale  # complex, so that a product turns it
     if family == "aniso":
         turned = offset * np.exp(-1j * np.radians(30))
         offset = turned.real + 8j * turned.imag
@@ -154,19 +137,11 @@ def _power_spectrum(torus: Shape, family: str, scale: float) -> np.ndarray:
 
 
 def mix(signal: np.ndarray, noise: np.ndarray, share: float | np.ndarray) -> np.ndarray:
-    check_range("share", share, 1)
     return np.sqrt(share) * signal + np.sqrt(1 - share) * noise
 
 
 def standardize(values: np.ndarray) -> np.ndarray:
     return (values - values.mean()) / (values.std() or 1)
-
-
-def check_range(name: str, value: object, most: float = np.inf) -> None:
-    values = np.asarray(value)
-    if not np.all(np.isfinite(values) & (values >= 0) & (values <= most)):
-        limit = f"between 0 and {most}" if np.isfinite(most) else "finite and 0 or more"
-        raise ValueError(f"{name} must be {limit}, not {value!r}")
 
 
 def as_dataset(links: str, **maps: np.ndarray) -> xr.Dataset:

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import ndimage
 
-from gccm_xr.simulate.fields import Maps, Seed, Shape, as_dataset, check_range, mix, standardize
+from gccm_xr.simulate.fields import RandomMaps, Seed, Shape, as_dataset, mix, standardize
 
 _RESPONSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "tanh": lambda cause: np.tanh(1.5 * cause),
@@ -19,21 +19,14 @@ _RESPONSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def independent(
     shape: Shape = (64, 64), kinds: str | tuple[str, str] = "exp8", *, seed: Seed = 0
 ) -> xr.Dataset:
-    """Draw two unrelated maps, between which any link found is false.
+    """Draw two unrelated maps, ``a`` and ``b``, between which any link found is false.
 
     Parameters
     ----------
-    shape, seed
-        As in `field`.
     kinds : str or (str, str)
         The `field` kind of both maps, or of each.
-
-    Returns
-    -------
-    xarray.Dataset
-        Variables ``a`` and ``b``.
     """
-    maps = Maps(shape, seed)
+    maps = RandomMaps(shape, seed)
     a, b = map(maps.draw, _pair("kinds", kinds))
     return as_dataset("none", a=a, b=b)
 
@@ -48,14 +41,12 @@ def static(
     cause_noise: float = 0.0,
     seed: Seed = 0,
 ) -> xr.Dataset:
-    """Draw an effect that is a function of its cause, plus noise.
+    """Draw an ``effect`` that is a function of its ``cause``, plus noise.
 
     effect = sqrt(share) * f(cause) + sqrt(1 - share) * noise, with f(cause) standardised.
 
     Parameters
     ----------
-    shape, seed
-        As in `field`.
     link : {"tanh", "spill", "square", "sine"}
         f is tanh(1.5 x), the same blurred over 2 cells, x^2 or sin(2.5 x).
     cause, noise : str
@@ -64,14 +55,10 @@ def static(
         The share of the effect's variance that the cause explains, if the noise has variance 1.
     cause_noise : float
         Standard deviation of white measurement error, added to the cause after it has acted.
-
-    Returns
-    -------
-    xarray.Dataset
-        Variables ``cause`` and ``effect``.
     """
-    check_range("cause_noise", cause_noise)
-    maps = Maps(shape, seed)
+    _check_range("share", share, 1)
+    _check_range("cause_noise", cause_noise)
+    maps = RandomMaps(shape, seed)
     source = maps.draw(cause)
     effect = mix(_respond(link, source), maps.draw(noise), share)
     measured = source + cause_noise * maps.white()
@@ -85,25 +72,18 @@ def common_driver(
     noise: str | tuple[str, str] = "exp2",
     seed: Seed = 0,
 ) -> xr.Dataset:
-    """Draw two maps that depend on a third, and not on each other.
+    """Draw two maps, ``a`` and ``b``, that depend on a ``driver``, and not on each other.
 
     a = driver + noise and b = standardised tanh(1.5 driver) + other noise.
 
     Parameters
     ----------
-    shape, seed
-        As in `field`.
     driver : str
         Its `field` kind.
     noise : str or (str, str)
         The `field` kind of the noise in both maps, or in each.
-
-    Returns
-    -------
-    xarray.Dataset
-        Variables ``driver``, ``a`` and ``b``.
     """
-    maps = Maps(shape, seed)
+    maps = RandomMaps(shape, seed)
     source = maps.draw(driver)
     noise_a, noise_b = map(maps.draw, _pair("noise", noise))
     a, b = source + noise_a, _respond("tanh", source) + noise_b
@@ -120,25 +100,19 @@ def chain(
     direct: float = 0.0,
     seed: Seed = 0,
 ) -> xr.Dataset:
-    """Draw a cause that acts on its effect through a mediator, each step as in `static`.
+    """Draw a ``cause`` that acts on its ``effect`` through a ``mediator``.
 
     Parameters
     ----------
-    shape, seed
-        As in `field`.
     link, cause, noise, share
         As in `static`, for both steps.
     direct : float
         Strength of a direct link, from 0 to 1: the effect follows
         (1 - direct) * f(mediator) + direct * f(cause), standardised.
-
-    Returns
-    -------
-    xarray.Dataset
-        Variables ``cause``, ``mediator`` and ``effect``.
     """
-    check_range("direct", direct, 1)
-    maps = Maps(shape, seed)
+    _check_range("share", share, 1)
+    _check_range("direct", direct, 1)
+    maps = RandomMaps(shape, seed)
     source = maps.draw(cause)
     response = _respond(link, source)
     mediator = mix(response, maps.draw(noise), share)
@@ -158,15 +132,13 @@ def logistic_lattice(
     steps: int = 200,
     seed: Seed = 0,
 ) -> xr.Dataset:
-    """Run two chaotic logistic lattices, one of which suppresses the other.
+    """Run two chaotic logistic lattices, of which ``cause`` suppresses ``effect``.
 
     Each step, x <- D[r x (1 - x)] and y <- D[y (r - r y - coupling x)], where x is the cause,
     y the effect, and D passes a share of each cell to its four neighbours. Edges reflect.
 
     Parameters
     ----------
-    shape, seed
-        As in `field`.
     coupling : float
         Strength of the link; 0 gives unrelated maps.
     dispersal : float or (float, float)
@@ -175,19 +147,13 @@ def logistic_lattice(
         r, up to 4, likewise.
     steps : int
         Steps from uniform noise to the maps returned.
-
-    Returns
-    -------
-    xarray.Dataset
-        Variables ``cause`` and ``effect``.
     """
-    check_range("coupling", coupling)
-    check_range("dispersal", dispersal, 1)
-    check_range("growth", growth, 4)
-    check_range("steps", steps)
+    _check_range("coupling", coupling)
+    _check_range("dispersal", dispersal, 1)
+    _check_range("growth", growth, 4)
+    _check_range("steps", steps)
     moved, rate = _pair("dispersal", dispersal), _pair("growth", growth)
-    maps = Maps(shape, seed)
-    cause, effect = maps.uniform(0.2, 0.8), maps.uniform(0.2, 0.8)
+    cause, effect = RandomMaps(shape, seed).rng.uniform(0.2, 0.8, (2, *shape))
     for _ in range(steps):
         # The floor keeps a suppressed cell from going negative and diverging.
         effect = np.clip(effect * (rate[1] * (1 - effect) - coupling * cause), 1e-6, 1)
@@ -205,35 +171,27 @@ def reaction_diffusion(
     duration: float = 30.0,
     seed: Seed = 0,
 ) -> xr.Dataset:
-    """Run two diffusing populations, one of which feeds the other.
+    """Run two diffusing populations, of which ``cause`` feeds ``effect``.
 
     dx/dt = a lap(x) - x^2 and dy/dt = b lap(y) - y^2 + coupling x y, where x is the cause and
     y the effect. Nothing flows over the edges.
 
     Parameters
     ----------
-    shape, seed
-        As in `field`.
     coupling : float
         Strength of the link; 0 gives unrelated maps.
     diffusion : float or (float, float)
         a and b, in squared cells per unit of time.
     duration : float
         Time from uniform noise to the maps returned.
-
-    Returns
-    -------
-    xarray.Dataset
-        Variables ``cause`` and ``effect``.
     """
-    check_range("coupling", coupling)
-    check_range("diffusion", diffusion)
-    check_range("duration", duration)
+    _check_range("coupling", coupling)
+    _check_range("diffusion", diffusion)
+    _check_range("duration", duration)
     spread = _pair("diffusion", diffusion)
     # Euler steps are stable while diffusion * dt stays under 1/4.
     dt = 0.03 if 0.03 * max(spread) <= 0.2 else 0.2 / max(spread)
-    maps = Maps(shape, seed)
-    cause, effect = maps.uniform(0, 1), maps.uniform(0, 1)
+    cause, effect = RandomMaps(shape, seed).rng.uniform(0, 1, (2, *shape))
     for _ in range(round(duration / dt)):
         effect += dt * (spread[1] * _laplacian(effect) + effect * (coupling * cause - effect))
         cause += dt * (spread[0] * _laplacian(cause) - cause**2)
@@ -248,6 +206,13 @@ def _respond(link: str, cause: np.ndarray) -> np.ndarray:
 
 def _laplacian(values: np.ndarray) -> np.ndarray:
     return ndimage.laplace(values, mode="nearest")
+
+
+def _check_range(name: str, value: object, most: float = np.inf) -> None:
+    values = np.asarray(value)
+    if not np.all(np.isfinite(values) & (values >= 0) & (values <= most)):
+        limit = f"between 0 and {most}" if np.isfinite(most) else "finite and 0 or more"
+        raise ValueError(f"{name} must be {limit}, not {value!r}")
 
 
 def _pair(name: str, value: object) -> list:
