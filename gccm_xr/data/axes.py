@@ -28,29 +28,14 @@ _NOT_SPATIAL = (
 _STEP_RATIO = 1.6
 # Degrees: float32 rounding must not move the 180th meridian to the other side of the map.
 _DATE_LINE_SLACK = 1e-4
-_ROUNDING_IN_CELLS = 1e-3
+_ROUNDING_IN_CELLS = 1e-3  # what a label may be off by, beyond float32's own rounding
 
 
 def spatial_dims(obj: xr.Dataset | xr.DataArray) -> tuple[Hashable, Hashable]:
-    """Find the two dimensions that span a raster.
+    """The north-south and the west-east dimension of a raster.
 
     Names and CF attributes decide first, then 2-D latitudes, then elimination of the dimensions
     that are plainly not spatial. Two dimensions that nothing tells apart are taken as stored.
-
-    Parameters
-    ----------
-    obj : xarray.Dataset or xarray.DataArray
-        The raster, with any further dimensions.
-
-    Returns
-    -------
-    y, x : hashable
-        The north-south and the west-east dimension.
-
-    Raises
-    ------
-    ValueError
-        If there are too few candidates, or too many.
     """
     marked = {dim: _axes_of(obj, dim) for dim in obj.dims}
     ys, xs = ([dim for dim in marked if marked[dim] == {axis}] for axis in "yx")
@@ -76,32 +61,14 @@ def spatial_dims(obj: xr.Dataset | xr.DataArray) -> tuple[Hashable, Hashable]:
 def axis_order(
     obj: xr.Dataset | xr.DataArray, dim: Hashable, *, descending: bool
 ) -> slice | np.ndarray:
-    """Give the positional indexer that puts an axis in canonical order.
+    """The indexer that puts an axis in canonical order: a slice, if it is in order or reversed.
 
-    Longitudes are unwrapped first, and a global axis starts at the date line however it is
-    labelled. An axis without a numeric coordinate keeps its order.
-
-    Parameters
-    ----------
-    obj : xarray.Dataset or xarray.DataArray
-        The raster.
-    dim : hashable
-        One of its spatial dimensions.
-    descending : bool
-        True for y (north first), False for x (west first). Integer row numbers on a dimension
-        named ``row`` already count from the north.
-
-    Returns
-    -------
-    slice or numpy.ndarray
-        An indexer for ``isel``; a slice when the axis is in order or reversed.
-
-    Raises
-    ------
-    ValueError
-        If the coordinate has a gap, or values that are missing, repeated or nearly repeated.
+    y is `descending`, except that integer row numbers already count from the north. Longitudes are
+    unwrapped first, and a global axis starts at the date line however it is labelled. An axis
+    without a numeric coordinate keeps its order.
     """
-    coordinate = _axis_coordinate(obj, dim)
+    marked = filter(marked_axis, _coordinates_on(obj, dim))
+    coordinate = obj[dim] if dim in obj.coords else next(marked, None)
     if coordinate is None or coordinate.dtype.kind not in "iuf" or coordinate.size < 2:
         return slice(None)
     labels = coordinate.to_numpy()
@@ -122,7 +89,8 @@ def axis_order(
     order = np.argsort(positions, kind="stable")
     _check_steps(coordinate.name, labels[order], np.diff(positions[order]), rounding)
 
-    if descending and not (_marks(coordinate) & _ROWS and labels.dtype.kind in "iu"):
+    row_numbers = _marks(coordinate) & _ROWS and labels.dtype.kind in "iu"
+    if descending and not row_numbers:
         order = order[::-1]
     for step in (None, -1):
         if np.array_equal(order, np.arange(order.size)[::step]):
@@ -131,9 +99,11 @@ def axis_order(
 
 
 def rounding_of(labels: np.ndarray, cell: float) -> float:
-    """Give the most by which rounding moves the labels of cells of this size (0 if unknown)."""
+    """The most by which rounding moves the labels of cells of this size, which is 0 if unknown."""
     float32_rounding = float(np.spacing(np.float32(abs(labels).max())))
-    return min(float32_rounding, cell / 4 or np.inf) + _ROUNDING_IN_CELLS * cell
+    if not cell:
+        return float32_rounding
+    return min(float32_rounding, cell / 4) + _ROUNDING_IN_CELLS * cell
 
 
 def marked_axis(array: xr.DataArray) -> str | None:
@@ -177,12 +147,6 @@ def _axes_of(obj: xr.Dataset | xr.DataArray, dim: Hashable) -> set[str]:
     if axis := marked_axis(obj[dim]):
         return {axis}
     return {axis for other in _coordinates_on(obj, dim) if (axis := marked_axis(other))}
-
-
-def _axis_coordinate(obj: xr.Dataset | xr.DataArray, dim: Hashable) -> xr.DataArray | None:
-    if dim in obj.coords:
-        return obj[dim]
-    return next(filter(marked_axis, _coordinates_on(obj, dim)), None)
 
 
 def _stored_order(obj: xr.Dataset | xr.DataArray) -> list[Hashable]:

@@ -5,6 +5,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import xarray as xr
 
+from gccm_xr.data.geometry import holds_geometry
+
 _NEEDED = ("node_coordinates", "node_count", "part_node_count", "interior_ring")
 
 
@@ -17,7 +19,7 @@ def with_decoded_geometry(ds: xr.Dataset, names: Sequence[Hashable]) -> xr.Datas
     containers = [name for name, v in ds.variables.items() if "geometry_type" in v.attrs]
     named = [_attributes(ds[name]).get("geometry") for name in names]
     container = next(filter(None, [*named, *containers]), None)
-    if container is None or any(v.dtype == object and _is_shapes(v) for v in ds.variables.values()):
+    if container is None or any(map(holds_geometry, ds.variables.values())):
         return ds
     try:
         shapes, crs = _decoded(ds, container)
@@ -32,10 +34,6 @@ def with_decoded_geometry(ds: xr.Dataset, names: Sequence[Hashable]) -> xr.Datas
 
     ds = ds.assign_coords(xr.Coordinates({"geometry": shapes}, indexes={}))
     return ds.set_xindex("geometry", xvec.GeometryIndex, crs=crs)
-
-
-def _is_shapes(variable: xr.Variable) -> bool:
-    return variable.size > 0 and hasattr(variable.values.flat[0], "geom_type")
 
 
 def _attributes(array: xr.DataArray) -> dict:
@@ -64,8 +62,9 @@ def _decoded(ds: xr.Dataset, container: Hashable) -> tuple[xr.Variable, object]:
     # Sorting moves a row's own point, but not its nodes.
     bounds, slack = shapely.bounds(shapes.to_numpy()), 1e-6 * np.abs(x.to_numpy()).max()
     for axis, nodes in enumerate(parts[:2]):
-        for point in (v.values for v in ds.variables.values() if v.attrs.get("nodes") == nodes):
-            if ((point < bounds[:, axis] - slack) | (point > bounds[:, axis + 2] + slack)).any():
+        low, high = bounds[:, axis] - slack, bounds[:, axis + 2] + slack
+        for point in ds.variables.values():
+            if point.attrs.get("nodes") == nodes and ((point < low) | (point > high)).any():
                 raise ValueError("the shapes are not in the order of these rows")
 
     mapping = attrs.get("grid_mapping")

@@ -28,11 +28,13 @@ class Embedding:
     @property
     def reach(self) -> int:
         """The outermost ring."""
-        return (self.E - self.focal) * self.tau
+        return int(self.orders[-1])
 
     @property
     def orders(self) -> np.ndarray:
-        return (np.arange(self.E) + (not self.focal)) * self.tau
+        """The rings of a state, where ring 0 is the unit itself."""
+        first = 0 if self.focal else 1
+        return np.arange(first, first + self.E) * self.tau
 
     @cached_property
     def rings(self) -> list[np.ndarray]:
@@ -43,10 +45,12 @@ class Embedding:
         if order == 0:
             return np.zeros((1, 2), np.int64)
         side = np.arange(-order, order + 1)
-        edges = [np.c_[np.full_like(side, end), side] for end in (-order, order)]
-        offsets = np.unique(np.concatenate([*edges, *(edge[:, ::-1] for edge in edges)]), axis=0)
+        end = np.full_like(side, order)
+        edges = np.c_[-end, side], np.c_[end, side], np.c_[side, -end], np.c_[side, end]
+        offsets = np.unique(np.concatenate(edges), axis=0)
         signs = np.array([_SIGNS[DIRECTIONS.index(direction)] for direction in self.directions])
-        return offsets[(np.sign(offsets)[:, None] == signs).all(axis=2).any(axis=1)]
+        in_direction = (np.sign(offsets)[:, None] == signs).all(axis=2)  # (offset, direction)
+        return offsets[in_direction.any(axis=1)]
 
     @property
     def lag_orders(self) -> np.ndarray:

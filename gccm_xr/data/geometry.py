@@ -22,58 +22,35 @@ _HAIRLINE, _HAIRLINE_OF_OWN_SIDE = 8e-4, 1e-2
 # 2%; eight tables in degrees have 2 to 10%; random points have 14% at 50°, 22% at 60°.
 _WARN_IF_CHANGED, _REFUSE_IF_CHANGED = 0.03, 0.12
 PLANAR_CRS = 'LOCAL_CS["planar",UNIT["unknown",1]]'
+_DROP = "correct or drop those rows"
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The locations of a table's rows.
+    """The locations of a table's rows."""
 
-    Attributes
-    ----------
-    xy : numpy.ndarray
-        Points or planar polygon centroids, shape (n, 2), with longitudes unwrapped.
-    geographic : bool
-        Whether `xy` holds longitude and latitude.
-    shapes : numpy.ndarray or None
-        The repaired shapely polygons; None for points.
-    assumed_planar : bool
-        Whether neither a CRS nor the names of the coordinates say what they are.
-    """
+    xy: np.ndarray  # (row, 2): points or planar centroids, with longitudes unwrapped
+    geographic: bool  # whether they are longitude and latitude
+    shapes: np.ndarray | None = None  # the repaired shapely polygons; None for points
+    assumed_planar: bool = False  # neither a CRS nor their names say what the coordinates are
 
-    xy: np.ndarray
-    geographic: bool
-    shapes: np.ndarray | None = None
-    assumed_planar: bool = False
+    def edge_lengths(self, graph: sparse.csr_array) -> np.ndarray:
+        units, neighbors = graph.nonzero()
+        return np.hypot(*(self.xy[units] - self.xy[neighbors]).T)
 
 
 def read_layout(ds: xr.Dataset, dim: Hashable, analysed: Iterable[Hashable] = ()) -> Layout | None:
-    """Read the locations of a table's rows, repairing invalid polygons.
+    """The rows' shapely geometry, or else longitude and latitude, or else x and y, if any.
 
-    Parameters
-    ----------
-    ds : xarray.Dataset
-        A table with shapely geometry, or else longitude and latitude, or else x and y.
-    dim : hashable
-        The dimension of its rows.
-    analysed : iterable of hashable
-        The variables under study. Those named x or y are data, not locations, and so are points
-        without a CRS that were made from them.
-
-    Returns
-    -------
-    Layout or None
-        None if the table holds no locations.
-
-    Raises
-    ------
-    ValueError
-        If rows have no usable location, are lines, or mix points with polygons.
+    `analysed` variables named x or y are data, not locations, and so are points without a CRS that
+    were made from them.
     """
     names = sorted([*ds.coords, *ds.data_vars], key=lambda name: name != "geometry")
     names = [name for name in names if ds[name].dims == (dim,)]
-    data = {*names} & {*ds.data_vars} & {n for n in analysed if str(n).lower() in ("x", "y")}
+    named_as_axes = {name for name in analysed if str(name).lower() in ("x", "y")}
+    data = named_as_axes.intersection(names, ds.data_vars)
     columns = [ds[name] for name in names if name not in data]
-    geometry = next(filter(_holds_geometry, columns), None)
+    geometry = next(filter(holds_geometry, columns), None)
     projected = any("easting" in str(name).lower() for name in names)
     if geometry is not None and not any(_made_from(geometry, ds[name]) for name in data):
         layout = _geometry_layout(geometry, columns)
@@ -93,26 +70,11 @@ def read_layout(ds: xr.Dataset, dim: Hashable, analysed: Iterable[Hashable] = ()
 
 
 def default_graph(layout: Layout) -> sparse.csr_array:
-    """Build the neighbour graph that is used when none is given.
+    """The graph that is used when none is given; row i lists the neighbours of unit i.
 
     Polygons are neighbours if they share a point (queen contiguity), or would but for a hairline
     gap. A point's neighbours are its 8 nearest, by great circle on longitude and latitude, with
     ties going to the earlier row.
-
-    Parameters
-    ----------
-    layout : Layout
-        The locations.
-
-    Returns
-    -------
-    scipy.sparse.csr_array
-        Boolean, (n, n); row i lists the neighbours of unit i.
-
-    Raises
-    ------
-    ValueError
-        If most points have all their neighbours at their own location, or may be in degrees.
     """
     if layout.shapes is not None:
         return _touching_polygons(layout.shapes)
@@ -136,19 +98,18 @@ def check_row_order(graph: sparse.csr_array, layout: Layout | None, column: str)
         raise ValueError(f"{problem}, and in the order of the rows it joins distant units; {fix}")
 
 
-def graph_from_edges(units: np.ndarray, neighbors: np.ndarray, n: int) -> sparse.csr_array:
-    """Build a boolean (n, n) graph with sorted indices, and without repeats or self-loops."""
+def graph_from_matrix(weights: sparse.sparray) -> sparse.csr_array:
+    """A boolean graph with sorted indices and no self-loops. Any weight but zero is an edge."""
+    units, neighbors = weights.nonzero()
+    return _graph_from_edges(units, neighbors, weights.shape[0])
+
+
+def _graph_from_edges(units: np.ndarray, neighbors: np.ndarray, n: int) -> sparse.csr_array:
     keep = units != neighbors
     edges = np.ones(keep.sum(), dtype=bool), (units[keep], neighbors[keep])
     graph = sparse.csr_array(edges, shape=(n, n))
     graph.sum_duplicates()
     return graph
-
-
-def graph_from_matrix(weights: sparse.sparray) -> sparse.csr_array:
-    """Build the same from a square matrix, in which any weight but zero makes a neighbour."""
-    units, neighbors = weights.nonzero()
-    return graph_from_edges(units, neighbors, weights.shape[0])
 
 
 def examples(values: Iterable[object]) -> str:
@@ -158,17 +119,13 @@ def examples(values: Iterable[object]) -> str:
     return ", ".join(map(str, values[:5])) + rest
 
 
-def _refuse(rows: np.ndarray, problem: str, fix: str) -> None:
+def _refuse(rows: np.ndarray, problem: str, fix: str = _DROP) -> None:
     if rows.size:
         raise ValueError(f"{problem} in rows {examples(np.unique(rows))} (counted from 0); {fix}")
 
 
 def _check_coordinates(name: str, xy: np.ndarray, rows: np.ndarray, geographic: bool) -> None:
-    _refuse(
-        rows[~np.isfinite(xy).all(axis=1)],
-        f"the coordinates in {name} are not finite",
-        "correct or drop those rows",
-    )
+    _refuse(rows[~np.isfinite(xy).all(axis=1)], f"the coordinates in {name} are not finite")
     if geographic:
         _refuse(
             rows[np.abs(xy[:, 1]) > 90.001],
@@ -186,15 +143,17 @@ def _check_not_degrees(xy: np.ndarray) -> None:
         return
     sample = xy[:5000]
     planar = _nearest_points(sample)
-    changed = 1 - planar.multiply(_nearest_points(_on_sphere(sample))).nnz / max(planar.nnz, 1)
+    if not planar.nnz:
+        return
+    changed = 1 - planar.multiply(_nearest_points(_on_sphere(sample))).nnz / planar.nnz
     message = (
         f"the points have no CRS and may be in degrees, which would change {changed:.0%} of their "
         "neighbours; open the file with crs='EPSG:4326' if they are, or with crs='planar' if not. "
         "In Python, a frame's own CRS or the names lon and lat, or easting and northing, tell too"
     )
-    if planar.nnz and changed > _REFUSE_IF_CHANGED:
+    if changed > _REFUSE_IF_CHANGED:
         raise ValueError(message)
-    if planar.nnz and changed > _WARN_IF_CHANGED:
+    if changed > _WARN_IF_CHANGED:
         warnings.warn(f"taken as planar, but {message}", stacklevel=2)
 
 
@@ -204,19 +163,21 @@ def _point_layout(xy: np.ndarray, geographic: bool) -> Layout:
     return Layout(xy, geographic=geographic)
 
 
-def _holds_geometry(column: xr.DataArray) -> bool:
+def holds_geometry(column: xr.DataArray | xr.Variable) -> bool:
     return column.dtype.kind == "O" and any(
-        kind.__module__.startswith("shapely.") for kind in set(map(type, column.to_numpy()))
+        kind.__module__.startswith("shapely.") for kind in set(map(type, column.to_numpy().flat))
     )
 
 
 def _made_from(geometry: xr.DataArray, column: xr.DataArray) -> bool:
+    """Whether shapes without a CRS have the column, named x or y, as that coordinate."""
     import shapely
 
     if _crs(geometry) is not None or column.dtype.kind not in "iuf":
         return False
     xy, rows = shapely.get_coordinates(geometry.to_numpy(), return_index=True)
-    return np.array_equal(xy[:, "xy".index(str(column.name).lower())], column.to_numpy()[rows])
+    axis = 0 if str(column.name).lower() == "x" else 1
+    return np.array_equal(xy[:, axis], column.to_numpy()[rows])
 
 
 def _crs(column: xr.DataArray) -> object:
@@ -229,25 +190,19 @@ def _crs(column: xr.DataArray) -> object:
     )
 
 
-def _has_geographic_crs(column: xr.DataArray) -> bool:
-    from pyproj import CRS
-
-    crs = _crs(column)
-    return crs is not None and CRS.from_user_input(crs).is_geographic
-
-
 def _geometry_layout(column: xr.DataArray, others: list[xr.DataArray]) -> Layout:
     import shapely
+    from pyproj import CRS
 
-    name, geographic = repr(column.name), _has_geographic_crs(column)
+    name, crs = repr(column.name), _crs(column)
+    geographic = crs is not None and CRS.from_user_input(crs).is_geographic
     shapes = column.to_numpy()
     shapes = np.where(shapely.is_geometry(shapes), shapes, np.array(None))
-    drop = "correct or drop those rows"
     absent = shapely.is_missing(shapes) | shapely.is_empty(shapes)
     if absent.any():
         gaps = {other.name: other.isnull().to_numpy() for other in others if other is not column}
         blank = [repr(other) for other, gap in gaps.items() if gap.any() and absent[gap].all()]
-        fix = f"fill in {examples(blank)} there, or drop those rows" if blank else drop
+        fix = f"fill in {examples(blank)} there, or drop those rows" if blank else _DROP
         _refuse(np.flatnonzero(absent), f"{name} is missing or empty", fix)
     vertices, rows = shapely.get_coordinates(shapes, return_index=True)
     _check_coordinates(name, vertices, rows, geographic)
@@ -265,7 +220,7 @@ def _geometry_layout(column: xr.DataArray, others: list[xr.DataArray]) -> Layout
         shapes = _unwrap_polygons(shapes)
     invalid = ~shapely.is_valid(shapes)
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
-    _refuse(np.flatnonzero(shapely.is_empty(shapes)), f"{name} has no area, even repaired,", drop)
+    _refuse(np.flatnonzero(shapely.is_empty(shapes)), f"{name} has no area, even repaired,")
     centroids = shapely.get_coordinates(shapely.centroid(shapes))
     return Layout(centroids, geographic=geographic, shapes=shapes)
 
@@ -302,7 +257,7 @@ def _touching_polygons(shapes: np.ndarray) -> sparse.csr_array:
     shapely.destroy_prepared(detailed)
     bridged = np.delete(close, _along_an_outline(bridges, shapes, rounding), axis=1)
     first, second = np.hstack([pairs[:, touch], bridged])
-    return graph_from_edges(np.r_[first, second], np.r_[second, first], len(shapes))
+    return _graph_from_edges(np.r_[first, second], np.r_[second, first], len(shapes))
 
 
 def _along_an_outline(lines: np.ndarray, shapes: np.ndarray, rounding: float) -> np.ndarray:
@@ -353,4 +308,4 @@ def _nearest_points(points: np.ndarray) -> sparse.csr_array:
         # Ask for more wherever the ties for last place may go on.
         pending = pending[(farthest <= last[:, 0] + rounding) & (width < eligible.size)]
         width *= 2
-    return graph_from_edges(np.repeat(np.arange(n), k), neighbors.ravel(), n)
+    return _graph_from_edges(np.repeat(np.arange(n), k), neighbors.ravel(), n)

@@ -6,18 +6,17 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-import xarray as xr
 from dask.delayed import Delayed
 from scipy import sparse
 
 from gccm_xr.data.embedding import DIRECTIONS, Embedding
 from gccm_xr.data.geometry import Layout
-from gccm_xr.data.space import Transform, as_block, checked_positions, lazy, too_deep
+from gccm_xr.data.space import Space, Transform, as_block, checked_positions
 from gccm_xr.kernels.exclusion import Exclusion
 from gccm_xr.kernels.rings import graph_means
 from gccm_xr.tasks import constant, task
 
-_WALK_STEPS = 30_000_000
+_WALK_STEPS = 30_000_000  # bounds starts x units, and so the time of `deepest_ring`
 
 
 class GraphTile:
@@ -54,51 +53,37 @@ class GraphTile:
         return self.rings(transform(block, self._covariates), cells, embedding.orders)[0]
 
 
-def _log_size(xy: np.ndarray, adjacency: sparse.csr_array) -> np.ndarray:
+def _log_size(layout: Layout, adjacency: sparse.csr_array) -> np.ndarray:
     """Log of each unit's mean distance to its neighbours; islands get the median."""
-    unit, other = adjacency.nonzero()
-    total = np.bincount(unit, np.hypot(*(xy[unit] - xy[other]).T), len(xy))
+    total = np.bincount(adjacency.nonzero()[0], layout.edge_lengths(adjacency), len(layout.xy))
     known = total > 0
     logs = np.log(total[known] / np.diff(adjacency.indptr)[known])
-    sizes = np.full(len(xy), np.median(logs) if known.any() else 0.0)
+    sizes = np.full(len(total), np.median(logs) if known.any() else 0.0)
     sizes[known] = logs
     return sizes
 
 
-class Graph:
-    """See `Space`."""
-
+class Graph(Space):
     regular = False
 
     def __init__(self, dim: Hashable, adjacency: sparse.csr_array, layout: Layout | None) -> None:
-        self.dims: tuple[Hashable, ...] = (dim,)
-        self.shape: tuple[int, ...] = adjacency.shape[:1]
+        self.dims, self.shape = (dim,), adjacency.shape[:1]
+        self._order, self._chunks = (slice(None),), (self.shape,)
         self.located = layout is not None
         covariates = []
         if layout is not None:
-            covariates = [*np.array(layout.xy.T, order="C"), _log_size(layout.xy, adjacency)]
+            covariates = [*np.array(layout.xy.T, order="C"), _log_size(layout, adjacency)]
         self._tile = GraphTile(adjacency, covariates)
-        self._all = np.arange(self.shape[0])
-        self.tiles: list[Any] = [constant(self._tile)]
+        self.tiles = [constant(self._tile)]
 
     def whole(self) -> GraphTile:
         return self._tile
-
-    def chunk(self, array: xr.DataArray) -> xr.DataArray:
-        return lazy(array, dict.fromkeys(array.dims, 1) | {self.dims[0]: -1})
-
-    def arrange(self, array: xr.DataArray) -> da.Array:
-        data = array.variable.transpose(..., *self.dims).data
-        return data.rechunk((*[1] * (data.ndim - 1), -1))
 
     def blocks(self, chunks: np.ndarray, halo: int) -> list[Delayed]:
         return [task(GraphTile.block, *self.tiles, *chunks, halo)]
 
     def join(self, parts: list[Delayed], lags: int) -> da.Array:
         return da.from_delayed(parts[0], (*self.shape, lags), float)
-
-    def restore(self, array: Any) -> Any:
-        return array
 
     def units_at(self, positions: np.ndarray, argument: str) -> np.ndarray:
         if positions.ndim != 1:
@@ -107,9 +92,6 @@ class Graph:
                 f"length {self.shape[0]}, or row positions"
             )
         return checked_positions(positions, self.shape[0], argument)
-
-    def covariates(self, units: np.ndarray) -> Sequence[np.ndarray]:
-        return self._tile.covariates(units)
 
     def exclusion(self, steps: int) -> Exclusion:
         return Exclusion(steps, 1, self._tile.starts, self._tile.edges)
@@ -124,22 +106,23 @@ class Graph:
         parts = np.array_split(centres, 1 + len(centres) * len(orders) // 1_000_000)
         return np.concatenate([self._tile.rings(member, p, orders)[1].sum(axis=1) for p in parts])
 
-    def check(self, embedding: Embedding, name: Hashable) -> None:
+    def deepest_ring(self, embedding: Embedding) -> int:
         if embedding.stack or len(embedding.directions) < len(DIRECTIONS):
             raise ValueError("stack and directions need a raster; leave them out for a table")
-        ones, orders = np.ones(self.shape), np.arange(min(embedding.reach, self.shape[0]) + 1)
+        (n,) = self.shape
+        ones, orders = np.ones(n), np.arange(min(embedding.reach, n) + 1)
         # One long path settles it. A large graph is walked from a spread of units only.
-        starts, deepest = self._all[:: 1 + self.shape[0] ** 2 // _WALK_STEPS], 0
+        starts, deepest = np.arange(0, n, 1 + n**2 // _WALK_STEPS), 0
         for units in np.array_split(starts, min(len(starts), 256)):
-            sizes = self._tile.rings(ones, units.copy(), orders)[1]
+            sizes = self._tile.rings(ones, units, orders)[1]
             deepest = max(deepest, int(np.flatnonzero(sizes.any(axis=0))[-1]))
             if deepest >= embedding.reach:
-                return
-        raise too_deep(embedding, name, deepest)
+                break
+        return deepest
 
     def describe(self) -> dict[str, Any]:
         return {"n_islands": int((np.diff(self._tile.starts) == 0).sum())}
 
     def digest(self) -> bytes:
-        arrays = [self._tile.starts, self._tile.edges, *self.covariates(self._all)]
+        arrays = [self._tile.starts, self._tile.edges, *self.covariates(np.arange(self.shape[0]))]
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()

@@ -1,9 +1,7 @@
 """Rasters: cells in row-major order from the north-west corner."""
 
-import itertools
 import math
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import dask.array as da
 import numpy as np
@@ -12,7 +10,7 @@ from dask.delayed import Delayed
 
 from gccm_xr.data.axes import axis_order, spatial_dims
 from gccm_xr.data.embedding import Embedding
-from gccm_xr.data.space import Transform, as_block, checked_positions, lazy, too_deep
+from gccm_xr.data.space import Space, Transform, as_block, checked_positions
 from gccm_xr.kernels.exclusion import Exclusion
 from gccm_xr.kernels.rings import offset_means
 from gccm_xr.tasks import task
@@ -20,7 +18,6 @@ from gccm_xr.tasks import task
 # Tiles fix the order of sums and of random draws, so their size is part of the method.
 TILE_SIDE = 1024
 MAX_RING = 500  # a halo must fit in the next tile, which has at least half a side
-
 
 Rim = tuple[np.ndarray, np.ndarray]  # a chunk's outer rows, and its outer columns
 
@@ -38,8 +35,9 @@ class GridTile:
         for i, row in enumerate(rims):
             for j, rim in enumerate(row):
                 if rim is not None:
-                    strip = rim[i == 1][nearest[i], nearest[j]]
-                    block[into[i], into[j]] = as_block(strip)
+                    outer_rows, outer_columns = rim
+                    edge = outer_columns if i == 1 else outer_rows
+                    block[into[i], into[j]] = as_block(edge[nearest[i], nearest[j]])
         return block
 
     def block(self, values: np.ndarray, halo: int) -> np.ndarray:
@@ -74,6 +72,7 @@ class GridTile:
         halo, stride = self._halo(block), block.shape[1]
         down, across = np.concatenate(embedding.rings).T
         offsets = down * stride + across
+        # Each cell's place in the flattened block, computed in place to spare memory.
         centres = (cells // self.columns).astype(np.int32, copy=False)
         centres *= 2 * halo
         centres += cells
@@ -92,7 +91,7 @@ class GridTile:
 
 
 def _cut(length: int) -> tuple[int, ...]:
-    parts = -(-length // TILE_SIDE)
+    parts = math.ceil(length / TILE_SIDE)
     return tuple(length // parts + (part < length % parts) for part in range(parts))
 
 
@@ -101,49 +100,34 @@ def _rim(chunk: np.ndarray, halo: int) -> Rim:
     return np.r_[chunk[:halo], chunk[-halo:]], np.c_[chunk[:, :halo], chunk[:, -halo:]]
 
 
-class Grid:
-    """See `Space`."""
-
+class Grid(Space):
     located = True
     regular = True
 
     def __init__(self, ds: xr.Dataset) -> None:
         y, x = spatial_dims(ds)
-        self.dims: tuple[Hashable, ...] = (y, x)
+        self.dims = y, x
         self._order = axis_order(ds, y, descending=True), axis_order(ds, x, descending=False)
-        self.shape: tuple[int, ...] = (ds.sizes[y], ds.sizes[x])
+        self.shape = ds.sizes[y], ds.sizes[x]
         if not math.prod(self.shape):
             raise ValueError(f"the raster is empty: {y!r} and {x!r} have sizes {self.shape}")
         self._chunks = tuple(map(_cut, self.shape))
-        spans = [
-            zip(np.cumsum([0, *sizes]).tolist(), sizes, strict=False) for sizes in self._chunks
-        ]
-        self.tiles: list[Any] = [
-            GridTile(top, left, rows, columns, self.shape[1])
-            for (top, rows), (left, columns) in itertools.product(*spans)
+        heights, widths = self._chunks
+        self.tiles = [
+            GridTile(sum(heights[:i]), sum(widths[:j]), rows, columns, self.shape[1])
+            for i, rows in enumerate(heights)
+            for j, columns in enumerate(widths)
         ]
 
     def whole(self) -> GridTile:
         return GridTile(0, 0, self.shape[0], self.shape[1], self.shape[1])
 
-    def chunk(self, array: xr.DataArray) -> xr.DataArray:
-        chunks: dict[Hashable, Any] = dict.fromkeys(array.dims, 1)
-        for dim, sizes, order in zip(self.dims, self._chunks, self._order, strict=True):
-            chunks[dim] = sizes[order] if isinstance(order, slice) else sizes
-        return lazy(array, chunks)
-
-    def arrange(self, array: xr.DataArray) -> da.Array:
-        data = array.variable.transpose(..., *self.dims).data
-        rows, columns = self._order
-        return data[..., rows, :][..., columns].rechunk(
-            (*[1] * (data.ndim - 2), *self._chunks), method="tasks"
-        )
-
     def blocks(self, chunks: np.ndarray, halo: int) -> list[Delayed]:
         # One small task a tile hands on its edges, where `map_overlap` would add nine.
         rims = np.full(np.add(chunks.shape, 2), None)
-        for row, column in np.ndindex(chunks.shape) if halo and chunks.size > 1 else ():
-            rims[row + 1, column + 1] = task(_rim, chunks[row, column], halo)
+        if halo and chunks.size > 1:
+            for row, column in np.ndindex(chunks.shape):
+                rims[row + 1, column + 1] = task(_rim, chunks[row, column], halo)
         blocks = []
         for tile, (row, column) in zip(self.tiles, np.ndindex(chunks.shape), strict=True):
             around = rims[row : row + 3, column : column + 3].tolist()
@@ -152,24 +136,13 @@ class Grid:
         return blocks
 
     def join(self, parts: list[Delayed], lags: int) -> da.Array:
-        shapes = ((tile.rows, tile.columns, lags) for tile in self.tiles)
-        arrays = [
-            da.from_delayed(task(np.reshape, part, shape), shape, float)
-            for part, shape in zip(parts, shapes, strict=True)
-        ]
+        arrays = []
+        for tile, part in zip(self.tiles, parts, strict=True):
+            shape = tile.rows, tile.columns, lags
+            arrays.append(da.from_delayed(task(np.reshape, part, shape), shape, float))
         across = len(self._chunks[1])
         rows = (arrays[start : start + across] for start in range(0, len(arrays), across))
         return da.concatenate([da.concatenate(row, axis=1) for row in rows])
-
-    def _canonical(self, axis: int) -> np.ndarray:
-        """The canonical place of each of the user's rows or columns."""
-        return np.argsort(np.arange(self.shape[axis])[self._order[axis]])
-
-    def restore(self, array: Any) -> Any:
-        for axis, order in enumerate(self._order):
-            back = order if isinstance(order, slice) else self._canonical(axis)
-            array = array[(slice(None),) * axis + (back,)]
-        return array
 
     def units_at(self, positions: np.ndarray, argument: str) -> np.ndarray:
         if positions.ndim == 1:
@@ -180,14 +153,11 @@ class Grid:
                 f"{argument} has shape {positions.shape}; give a boolean mask of shape "
                 f"{self.shape}, positions, or (row, column) pairs"
             )
-        row, column = (
-            self._canonical(axis)[checked_positions(positions[:, axis], size, argument)]
-            for axis, size in enumerate(self.shape)
-        )
-        return row * self.shape[1] + column
-
-    def covariates(self, units: np.ndarray) -> Sequence[np.ndarray]:
-        return self.whole().covariates(units)
+        canonical = []
+        for given, size, order in zip(positions.T, self.shape, self._order, strict=True):
+            places = np.argsort(np.arange(size)[order])
+            canonical.append(places[checked_positions(given, size, argument)])
+        return np.ravel_multi_index(canonical, self.shape)
 
     def exclusion(self, steps: int) -> Exclusion:
         return Exclusion(steps, self.shape[1])
@@ -205,20 +175,13 @@ class Grid:
             counts += np.searchsorted(units, start + east) - np.searchsorted(units, start + west)
         return counts
 
-    def check(self, embedding: Embedding, name: Hashable) -> None:
+    def deepest_ring(self, embedding: Embedding) -> int:
         (height, width), directions = self.shape, set(embedding.directions)
         if directions <= {"N", "S"}:
-            side = height
-        elif directions <= {"E", "W"}:
-            side = width
-        else:
-            side = max(height, width)
-        deepest = min(side - 1, MAX_RING)
-        if embedding.reach > deepest:
-            raise too_deep(embedding, name, deepest)
-
-    def describe(self) -> dict[str, Any]:
-        return {}
+            return min(height - 1, MAX_RING)
+        if directions <= {"E", "W"}:
+            return min(width - 1, MAX_RING)
+        return min(max(height, width) - 1, MAX_RING)
 
     def digest(self) -> bytes:
         return repr(self.shape).encode()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import sparse
@@ -12,12 +11,11 @@ from gccm_xr.data.cf_geometry import with_decoded_geometry
 from gccm_xr.data.geometry import Layout, default_graph, read_layout
 from gccm_xr.data.graph import Graph
 from gccm_xr.data.grid import Grid
-from gccm_xr.data.near_duplicates import without_twins
+from gccm_xr.data.near_duplicates import merge_near_duplicates
 from gccm_xr.data.panels import check_one_map
 from gccm_xr.data.space import Space
 
 MAX_ROWS = 10_000_000
-_ROW = "<row>"
 
 # Builds the user's graph from the row labels, the columns and the locations of a table.
 GivenGraph = Callable[[pd.Index, xr.Dataset, Layout | None], sparse.csr_array]
@@ -26,7 +24,7 @@ GivenGraph = Callable[[pd.Index, xr.Dataset, Layout | None], sparse.csr_array]
 def _columns(ds: xr.Dataset, dim: Hashable) -> xr.Dataset:
     """Everything that has one value a row, as plain variables."""
     along = {name: v for name, v in ds.variables.items() if v.dims == (dim,)}
-    return xr.Dataset({name: (_ROW, variable.data) for name, variable in along.items()})
+    return xr.Dataset({name: ("<row>", variable.data) for name, variable in along.items()})
 
 
 def _matched(
@@ -43,9 +41,7 @@ def _matched(
         by_row = given_graph(rows, columns, layout)
     except ValueError:  # then its ids are not row numbers
         return by_id
-    ends = (layout.xy[np.array(graph.nonzero())] for graph in (by_id, by_row))
-    length_by_id, length_by_row = (np.hypot(*(a - b).T).mean() for a, b in ends)
-    if length_by_id > 2 * length_by_row:
+    if layout.edge_lengths(by_id).mean() > 2 * layout.edge_lengths(by_row).mean():
         raise ValueError(
             "graph is matched by id, but its ids look like row numbers: by the table's index it "
             "joins distant units. Build it with use_index=True, or reset the table's index"
@@ -54,9 +50,7 @@ def _matched(
 
 
 def locate(
-    ds: xr.Dataset,
-    names: Sequence[Hashable],
-    given_graph: GivenGraph | None,
+    ds: xr.Dataset, names: Sequence[Hashable], given_graph: GivenGraph | None
 ) -> tuple[Space, xr.Dataset]:
     """The space of the named variables, and the Dataset with one label for each of its units."""
     ds = with_decoded_geometry(ds, names)
@@ -85,5 +79,5 @@ def locate(
             )
     if given_graph is not None:
         raise ValueError("graph applies to polygons and points; leave it out for a raster")
-    ds = without_twins(ds, spatial_dims(variables))
+    ds = merge_near_duplicates(ds, spatial_dims(variables))
     return Grid(ds[list(names)]), ds

@@ -1,6 +1,6 @@
 """Undo an outer join of layers whose coordinates differ only by rounding.
 
-Such a join gives a row or column several labels, its twins, and each layer has values at one.
+Such a join gives a row or column several near-duplicate labels, and each layer has values at one.
 """
 
 from collections.abc import Hashable, Iterable
@@ -13,22 +13,22 @@ import xarray as xr
 from gccm_xr.data.axes import rounding_of
 from gccm_xr.data.space import lazy
 
-Maps = TypeVar("Maps", xr.Dataset, xr.DataArray)
-# Among sorted steps, this quantile lies above those between twins and below a gap in the axis.
+Layers = TypeVar("Layers", xr.Dataset, xr.DataArray)
+# Among sorted steps, this quantile lies above those within a cell and below a gap in the axis.
 _CELL_QUANTILE = 0.9
 
 
-def without_twins(maps: Maps, dims: Iterable[Hashable]) -> Maps:
+def merge_near_duplicates(maps: Layers, dims: Iterable[Hashable]) -> Layers:
     """The maps with one label for each cell along `dims`, lazily; unchanged if they have that."""
     for dim in dims:
-        if (twins := _twins(maps, dim)) is None:
+        if (duplicates := _near_duplicates(maps, dim)) is None:
             continue
         if isinstance(maps, xr.DataArray):
-            maps = _folded(maps, dim, twins)
+            maps = _merged(maps, dim, duplicates)
         else:
             layers = [name for name, array in maps.data_vars.items() if dim in array.dims]
-            folded = {name: _folded(maps[name], dim, twins).variable for name in layers}
-            maps = maps.drop_vars(layers).isel({dim: twins[0]}).assign(folded)
+            merged = {name: _merged(maps[name], dim, duplicates).variable for name in layers}
+            maps = maps.drop_vars(layers).isel({dim: duplicates[0]}).assign(merged)
     return maps
 
 
@@ -40,8 +40,8 @@ def label_tolerance(labels: np.ndarray) -> float:
     return rounding_of(labels, float(np.quantile(steps, _CELL_QUANTILE, method="lower")))
 
 
-def _twins(maps: Maps, dim: Hashable) -> np.ndarray | None:
-    """Positions as (twin, cell); a cell with fewer twins than others repeats its last."""
+def _near_duplicates(maps: Layers, dim: Hashable) -> np.ndarray | None:
+    """The positions of each cell's labels, as (label, cell). A cell with fewer repeats its last."""
     if dim not in maps.indexes or maps[dim].dtype.kind != "f":
         return None
     labels = maps[dim].to_numpy()
@@ -52,15 +52,15 @@ def _twins(maps: Maps, dim: Hashable) -> np.ndarray | None:
         return None
     starts = np.flatnonzero(np.r_[True, ~same_cell])
     counts = np.diff(starts, append=len(labels))
-    twins = order[starts + np.minimum(np.arange(counts.max())[:, None], counts - 1)]
-    return twins[:, np.argsort(twins[0])]
+    duplicates = np.array([order[starts + np.minimum(i, counts - 1)] for i in range(counts.max())])
+    return duplicates[:, np.argsort(duplicates[0])]
 
 
-def _folded(array: xr.DataArray, dim: Hashable, twins: np.ndarray) -> xr.DataArray:
+def _merged(array: xr.DataArray, dim: Hashable, duplicates: np.ndarray) -> xr.DataArray:
     if array.dtype.kind not in "biuf":
-        return array.isel({dim: twins[0]})
+        return array.isel({dim: duplicates[0]})
     array = lazy(array, dict.fromkeys(array.dims, "auto"))
-    parts = [array.variable.isel({dim: positions}) for positions in twins]
+    parts = [array.variable.isel({dim: positions}) for positions in duplicates]
     values = xr.apply_ufunc(
         _only_value,
         *parts,
@@ -68,7 +68,7 @@ def _folded(array: xr.DataArray, dim: Hashable, twins: np.ndarray) -> xr.DataArr
         dask="parallelized",
         output_dtypes=[array.dtype],
     )
-    return array.isel({dim: twins[0]}).copy(data=values.data)
+    return array.isel({dim: duplicates[0]}).copy(data=values.data)
 
 
 def _only_value(*parts: np.ndarray, name: Hashable, dim: Hashable) -> np.ndarray:

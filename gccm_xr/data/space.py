@@ -1,5 +1,6 @@
 """What the rest of the package may ask of a raster or a table."""
 
+import math
 import uuid
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
@@ -12,7 +13,7 @@ from dask.delayed import Delayed
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.kernels.exclusion import Exclusion
 
-_CENTRES = 4_096
+_CENTRES = 4_096  # a sample for a median, which bounds the work on a large map
 
 # Maps values, and the covariates of their units, to the values that are analysed.
 Transform = Callable[[np.ndarray, Sequence[np.ndarray]], np.ndarray]
@@ -39,7 +40,7 @@ class Tile(Protocol):
         """The cells of those ascending units that lie in this tile."""
 
     def covariates(self, cells: np.ndarray) -> Sequence[np.ndarray]:
-        """See `Space.covariates`."""
+        """The two coordinates, if any; in a table, also the log of the unit's size."""
 
     def states(
         self, block: np.ndarray, cells: np.ndarray, embedding: Embedding, transform: Transform
@@ -48,22 +49,35 @@ class Tile(Protocol):
 
 
 class Space(Protocol):
-    """Units, numbered from 0 in a canonical order, and cut into tiles that chunks do not affect."""
+    """Units, numbered from 0 in a canonical order, and cut into tiles that chunks do not affect.
+
+    `Grid` and `Graph` inherit the methods that have a body here.
+    """
 
     dims: tuple[Hashable, ...]
     shape: tuple[int, ...]
     located: bool  # whether units have coordinates
     regular: bool  # whether units are evenly spaced
     tiles: list[Any]  # each a Tile, or a Delayed one
+    _order: tuple[slice | np.ndarray, ...]  # by dimension, the indexer into canonical order
+    _chunks: tuple[tuple[int, ...], ...]  # by dimension, the tiles' sizes in that order
 
     def whole(self) -> Tile:
         """The map as one tile, whose cells are its units."""
 
     def chunk(self, array: xr.DataArray) -> xr.DataArray:
         """A variable backed by Dask: as it is, or else in chunks that match the tiles."""
+        chunks: dict[Hashable, Any] = dict.fromkeys(array.dims, 1)
+        for dim, sizes, order in zip(self.dims, self._chunks, self._order, strict=True):
+            chunks[dim] = sizes[order] if isinstance(order, slice) else sizes
+        return lazy(array, chunks)
 
     def arrange(self, array: xr.DataArray) -> da.Array:
         """A lazy variable with `dims` last, in canonical order, one chunk a tile and slice."""
+        ordered = array.variable.isel(dict(zip(self.dims, self._order, strict=True)))
+        data = ordered.transpose(..., *self.dims).data
+        slices = [1] * (data.ndim - len(self.dims))
+        return data.rechunk((*slices, *self._chunks), method="tasks")
 
     def blocks(self, chunks: np.ndarray, halo: int) -> list[Delayed]:
         """A block for each tile, from the Delayed chunks of one slice of an arranged variable."""
@@ -73,12 +87,16 @@ class Space(Protocol):
 
     def restore(self, array: Any) -> Any:
         """Undo the canonical order on the leading axes of a NumPy or Dask array."""
+        for axis, order in enumerate(self._order):
+            back = order if isinstance(order, slice) else np.argsort(order)
+            array = array[(slice(None),) * axis + (back,)]
+        return array
 
     def units_at(self, positions: np.ndarray, argument: str) -> np.ndarray:
         """The units at positions that a user gave."""
 
     def covariates(self, units: np.ndarray) -> Sequence[np.ndarray]:
-        """The two coordinates, if any; in a table, also the log of the unit's size."""
+        return self.whole().covariates(units)
 
     def exclusion(self, steps: int) -> Exclusion:
         """The units within so many steps of each, as the kernels take them."""
@@ -89,11 +107,20 @@ class Space(Protocol):
     def count_within(self, units: np.ndarray, centres: np.ndarray, steps: int) -> np.ndarray:
         """How many of `units` lie within `steps` of each centre."""
 
+    def deepest_ring(self, embedding: Embedding) -> int:
+        """The outermost ring that the map holds. The search may stop at the embedding's reach."""
+
     def check(self, embedding: Embedding, name: Hashable) -> None:
-        """Raise ValueError if this map cannot hold the embedding of a variable."""
+        if embedding.reach > (deepest := self.deepest_ring(embedding)):
+            raise ValueError(
+                f"E={embedding.E} and tau={embedding.tau} need ring {embedding.reach} of {name!r}, "
+                f"but the limit on this map is ring {deepest}; lower E or tau "
+                f"(E up to {deepest + embedding.focal} with tau=1)"
+            )
 
     def describe(self) -> dict[str, Any]:
         """What a result records about the map."""
+        return {}
 
     def digest(self) -> bytes:
         """A fingerprint of everything here that can change a result."""
@@ -101,7 +128,7 @@ class Space(Protocol):
 
 def kept_share(space: Space, units: np.ndarray, steps: int) -> float:
     """The share of the ascending `units` that lies more than `steps` from the median one."""
-    centres = units[:: -(-len(units) // _CENTRES)].copy()
+    centres = units[:: math.ceil(len(units) / _CENTRES)].copy()
     return 1 - float(np.median(space.count_within(units, centres, steps))) / len(units)
 
 
@@ -127,11 +154,3 @@ def checked_positions(positions: np.ndarray, size: int, argument: str) -> np.nda
     if outside.size:
         raise ValueError(f"{argument} holds the position {outside[0]}; use 0 to {size - 1}")
     return positions.astype(np.int64)
-
-
-def too_deep(embedding: Embedding, name: Hashable, deepest: int) -> ValueError:
-    return ValueError(
-        f"E={embedding.E} and tau={embedding.tau} need ring {embedding.reach} of {name!r}, but "
-        f"the limit on this map is ring {deepest}; lower E or tau "
-        f"(E up to {deepest + embedding.focal} with tau=1)"
-    )

@@ -10,7 +10,7 @@ import xarray as xr
 
 from gccm_xr.checks import suggestion
 from gccm_xr.data.decoding import decoded
-from gccm_xr.data.near_duplicates import label_tolerance, without_twins
+from gccm_xr.data.near_duplicates import label_tolerance, merge_near_duplicates
 from gccm_xr.data.space import Space
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
@@ -71,7 +71,7 @@ def _places(own: pd.Index, wanted: pd.Index, rounded: bool) -> np.ndarray:
 def _aligned(mask: xr.DataArray, ds: xr.Dataset, argument: str, space: Space) -> xr.DataArray:
     """A mask on the Dataset's labels, in whatever order and rounding it has them."""
     axes = space.dims if space.regular else ()
-    mask = without_twins(mask, axes)
+    mask = merge_near_duplicates(mask, axes)
     for dim in mask.dims:
         if dim not in ds.dims:
             raise ValueError(f"{argument} has a dimension {dim!r} that the Dataset lacks")

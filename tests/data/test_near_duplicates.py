@@ -29,29 +29,29 @@ def test_the_result_is_the_clean_one(rounding, layout):
 
 def test_maps_come_lazily_on_the_clean_grid():
     ds = raster().sortby("y")
-    twinned = joined(ds.chunk(9))
+    merged = joined(ds.chunk(9))
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("data was computed")):
-        states = twinned.gccm.embed("b")
+        states = merged.gccm.embed("b")
     xr.testing.assert_allclose(states.compute(), ds.gccm.embed("b").compute())
-    xr.testing.assert_allclose(twinned.gccm.predict("a", "b"), ds.gccm.predict("a", "b"))
+    xr.testing.assert_allclose(merged.gccm.predict("a", "b"), ds.gccm.predict("a", "b"))
 
 
 def test_masks_from_before_or_after_the_join():
     ds = raster()
-    twinned, expected = joined(ds), quick(ds, lib=ds.b > 0)
-    twinned["mask"] = twinned.b > 0
-    for lib in "mask", twinned.b > 0, ds.b > 0, ROUNDINGS["float32"](ds.b) > 0:
-        assert_same(quick(twinned, lib=lib), expected)
+    merged, expected = joined(ds), quick(ds, lib=ds.b > 0)
+    merged["mask"] = merged.b > 0
+    for lib in "mask", merged.b > 0, ds.b > 0, ROUNDINGS["float32"](ds.b) > 0:
+        assert_same(quick(merged, lib=lib), expected)
     assert_same(quick(ds, lib=ROUNDINGS["1e-9"](ds.b) > 0), expected)
     with pytest.raises(ValueError, match="lib lacks x="):
         quick(ds, lib=ds.b.assign_coords(x=ds.x + 0.01) > 0)
 
 
-def test_twins_that_both_hold_values_are_refused():
+def test_near_duplicates_that_both_hold_values_are_refused():
     with pytest.raises(ValueError, match=r"different values.*join='override'"):
         quick(joined(raster()).fillna(0))
 
 
-def test_fine_cells_far_from_the_origin_are_not_twins():
+def test_fine_cells_far_from_the_origin_are_not_near_duplicates():
     far = raster().assign_coords(x=5e6 + 0.01 * np.arange(21))
     assert_same(quick(far), quick(raster()))
