@@ -21,7 +21,7 @@ def _leave_the_ending_to_the_command(dask_worker: Any) -> None:
 
 @contextmanager
 def cluster(
-    connect_timeout: float, scheduler: str | None = None, workers: int | None = None
+    scheduler: str | None = None, workers: int | None = None, connect_timeout: float = 10
 ) -> Iterator[None]:
     if scheduler is None and workers is None:
         yield

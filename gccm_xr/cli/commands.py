@@ -1,95 +1,54 @@
-"""One function a subcommand: open the input, call the accessor, write what was asked for."""
+"""The subcommands: open the input, call the accessor, write what was asked for."""
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
-from gccm_xr import simulate
-from gccm_xr.cli import inputs, options
+from gccm_xr import open_dataset, open_result, simulate
+from gccm_xr.cli import words
 from gccm_xr.cli.cluster import cluster
 from gccm_xr.cli.destinations import check_destinations
-from gccm_xr.io.datasets import open_dataset
+from gccm_xr.cli.parser import CLUSTER, READING
+from gccm_xr.io.columns import find_column
 from gccm_xr.io.report import write_csv
-from gccm_xr.io.store import open_result
+from gccm_xr.io.sheets import read_sheet
+from gccm_xr.io.sources import Source
+from gccm_xr.options import KEYWORDS
 
 Given = Mapping[str, Any]
 log = logging.getLogger("gccm_xr")
 
 
-def _among(given: Given, keywords: Iterable[str]) -> dict[str, Any]:
-    return {keyword: given[keyword] for keyword in keywords if keyword in given}
+def analyse(given: Given) -> None:
+    """Run xmap, partial or tune."""
+    analysis, access = given["command"], given.get("storage_options")
+    selections = _among(given, ["lib", "pred"])
+    inputs = [*given["files"], *_among(given, ["graph"]).values()]
+    inputs += [word for word in selections.values() if os.path.isfile(word) or _is_csv(word)]
+    check_destinations(_among(given, ["store", "csv", "figure"]), inputs)
+    ds = open_dataset(given["files"], **_among(given, READING))
 
-
-def _show(result: xr.Dataset, given: Given) -> None:
-    """Print the table, then write the files that were asked for."""
-    table = result.gccm.summary()
-    shown = table.drop(columns=["cause", "effect"], errors="ignore").reset_index()
-    rounded = dict.fromkeys(table.select_dtypes(float), "{:.3g}".format)  # but no slice's label
-    print(shown.to_string(index=False, formatters=rounded), flush=True)
-    writers: dict[str, Callable[[str], Any]] = {
-        "csv": lambda path: write_csv(table, path),
-        "figure": lambda path: result.gccm.plot(path=path),
-        "output": lambda path: result.gccm.report(path),
-    }
-    for option, path in _among(given, writers).items():
-        writers[option](os.path.expanduser(path))
-        log.info("wrote %s", path)
-
-
-def _names_a_file(word: str) -> bool:
-    return os.path.isfile(word) or word.lower().endswith(".csv")
-
-
-def _analyse(given: Given, analysis: Callable[..., xr.Dataset]) -> None:
-    """Call `analysis(ds, **keywords)` with those of its keywords that were given."""
-    read = [*given["files"], *filter(_names_a_file, _among(given, ["lib", "pred"]).values())]
-    read += _among(given, ["graph"]).values()
-    check_destinations(_among(given, ["store", "csv", "figure"]), read)
-    ds = open_dataset(given["files"], **_among(given, options.READING))
-    keywords, access = (
-        _among(given, options.of_analysis(given["command"])),
-        given.get("storage_options"),
-    )
-    for keyword, word in _among(given, ["lib", "pred"]).items():
-        keywords[keyword] = inputs.units(ds, word, access)
-    if "store" in given or "store_options" in given:
-        keywords["storage_options"] = given.get("store_options", access)
-    with cluster(**_among(given, options.CLUSTER | options.CONNECTING)):
-        result = analysis(ds, **keywords)
-    _show(result, given)
-
-
-def xmap(given: Given) -> None:
-    def analysis(ds: xr.Dataset, **keywords: Any) -> xr.Dataset:
-        cause, effect = (inputs.variables(ds, given[role]) for role in options.PAIRS)
-        return ds.gccm.xmap(cause, effect, **keywords)
-
-    _analyse(given, analysis)
-
-
-def partial(given: Given) -> None:
-    def analysis(ds: xr.Dataset, **keywords: Any) -> xr.Dataset:
-        roles = (*options.PAIRS, "given")
-        cause, effect, controls = (inputs.variables(ds, given[role]) for role in roles)
-        return ds.gccm.partial(cause, effect, given=controls, **keywords)
-
-    _analyse(given, analysis)
-
-
-def tune(given: Given) -> None:
-    def analysis(ds: xr.Dataset, **keywords: Any) -> xr.Dataset:
-        return ds.gccm.tune(given["variable"], target=given.get("target"), **keywords)
-
-    _analyse(given, analysis)
+    keywords = _among(given, ["target", *KEYWORDS[analysis]])
+    if analysis == "tune":
+        keywords["name"] = given["variable"]
+    for role, names in _among(given, ["cause", "effect", "given"]).items():
+        keywords[role] = _variables(ds, names)
+    for keyword, word in selections.items():
+        keywords[keyword] = _units(ds, word, access)
+    keywords["storage_options"] = given.get("store_options", access if "store" in given else None)
+    with cluster(**_among(given, CLUSTER)):
+        result = getattr(ds.gccm, analysis)(**keywords)
+    _show(result, **_among(given, ["csv", "figure"]))
 
 
 def report(given: Given) -> None:
-    check_destinations(_among(given, ["output", "csv"]), [given["store"]])
-    _show(open_result(given["store"], **_among(given, options.ACCESS)), given)
+    outputs = _among(given, ["csv", "output"])
+    check_destinations(outputs, [given["store"]])
+    _show(open_result(given["store"], storage_options=given.get("storage_options")), **outputs)
 
 
 def demo(given: Given) -> None:
@@ -100,5 +59,48 @@ def demo(given: Given) -> None:
     ds = simulate.static().assign(unrelated=simulate.field(seed=1))
     result = ds.gccm.xmap(["cause", "unrelated"], "effect", store=store, overwrite=True)
     print("Three simulated maps: cause drives effect, and unrelated has no link to either.\n")
-    _show(result, {"figure": figure})
+    _show(result, figure=figure)
     print(f"\nResult: {store}\nFigure: {figure}")
+
+
+def _among(given: Given, keywords: Iterable[str]) -> dict[str, Any]:
+    return {keyword: given[keyword] for keyword in keywords if keyword in given}
+
+
+def _is_csv(word: str) -> bool:
+    return word.lower().endswith(".csv")
+
+
+def _variables(ds: xr.Dataset, given: list[str]) -> list[str]:
+    """Commas separate names, unless they are part of one."""
+    return [name for word in given for name in ([word] if word in ds else words.items([word]))]
+
+
+def _units(ds: xr.Dataset, word: str, storage_options: Given | None) -> Any:
+    """`lib` or `pred`: a variable's name, the positions in a CSV file, a count or "all"."""
+    if word in ds:
+        return word
+    if not _is_csv(word):
+        return words.number(word)
+    source = Source.at(word, storage_options)
+    with source.reading("positions (one column, or the columns row and col)"):
+        table = read_sheet(source, None)
+        if table.shape[1] == 1:
+            return table.iloc[:, 0].to_numpy()
+        return table[[find_column(table, name, "column") for name in ("row", "col")]].to_numpy()
+
+
+def _show(result: xr.Dataset, **paths: str) -> None:
+    """Print the table, then write the files that were asked for."""
+    table = result.gccm.summary()
+    shown = table.drop(columns=["cause", "effect"], errors="ignore").reset_index()
+    rounded = dict.fromkeys(table.select_dtypes(float), "{:.3g}".format)  # but no slice's label
+    print(shown.to_string(index=False, formatters=rounded), flush=True)
+    for option, path in paths.items():
+        if option == "csv":
+            write_csv(table, path)
+        elif option == "figure":
+            result.gccm.plot(path=path)
+        else:
+            result.gccm.report(path)
+        log.info("wrote %s", path)

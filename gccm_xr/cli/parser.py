@@ -1,47 +1,64 @@
-"""The subcommands, and a command line as a mapping of the options that were given."""
+"""The subcommands and their options. Defaults and validation are the library's own."""
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from gccm_xr._version import __version__
-from gccm_xr.cli import options
-from gccm_xr.cli.options import Options
+from gccm_xr.cli import words
+from gccm_xr.cli.advice import for_the_shell
+from gccm_xr.options import KEYWORDS
 
-_FILES = {"files": {"nargs": "+", "metavar": "FILE", "help": "rasters or tables; paths or URLs"}}
-_STORE = {"store": {"metavar": "STORE", "help": "the --store of a finished analysis"}}
+# By keyword: the form of its value, as in `Keyword.words`, and its help.
+Options = dict[str, tuple[str, str]]
 
-
-def _analysis(variables: Options, analysis: str) -> dict[str, Options]:
-    return {
-        "variables": variables,
-        "analysis": options.of_analysis(analysis) | options.STORE_ACCESS,
-        "output": options.TABLE | options.FIGURE,
-        "input": options.READING,
-        "cluster": options.CLUSTER | options.CONNECTING,
-    }
-
-
-# By the name of its function in `commands`: a summary, the positional arguments, and the options.
-_COMMANDS: dict[str, tuple[str, Options, dict[str, Options]]] = {
-    "demo": ("cross-map simulated maps with one true link", {}, {"output": options.DEMO}),
-    "xmap": (
-        "cross-map pairs of variables, and test whether they are linked",
-        _FILES,
-        _analysis(options.PAIRS, "xmap"),
-    ),
-    "partial": (
-        "cross-map pairs of variables, and test whether their links survive controls",
-        _FILES,
-        _analysis(options.PAIRS | options.CONTROLS, "partial"),
-    ),
-    "tune": ("score combinations of E, tau and k", _FILES, _analysis(options.TUNED, "tune")),
-    "report": (
-        "write a stored result as one HTML page",
-        _STORE,
-        {"output": options.PAGE | options.TABLE, "input": options.ACCESS},
-    ),
+VARIABLES: Options = {
+    "cause": ("NAME ...", "candidate causes, which are predicted"),
+    "effect": ("NAME ...", "effects, which are embedded"),
+    "given": ("NAME ...", "controls, from the cause's side to the effect's"),
+    "variable": ("NAME", "the variable to embed"),
+    "target": ("NAME", "the variable to predict, if it is another"),
+}
+READING: Options = {
+    "storage_options": ("KEY=VALUE ...", "fsspec options for URLs, or a JSON object"),
+    "nodata": ("[NAME=]VALUE ...", "fill values that the files do not declare"),
+    "keep": ("VALUE ...", "values that are data, though they look like fill"),
+    "resampling": ("METHOD", "put rasters on the first one's grid, such as bilinear"),
+    "chunks": ("N", "cells along a chunk's side"),
+    "driver": ("NAME", "a raster's GDAL driver"),
+    "overview_level": ("INTEGER", "read a raster's overview"),
+    "group": ("NAME", "the group of a NetCDF file or Zarr store"),
+    "decode_times": ("", "read the times of a NetCDF file or Zarr store as dates"),
+    "layer": ("NAME", "the layer of a vector file"),
+    "id": ("COLUMN", "the column that labels a table's units"),
+    "time": ("COLUMN", "the column of periods, where a table repeats its units"),
+    "sheet": ("NAME", "the sheet of a workbook"),
+    "x": ("COLUMN", "CSV: the x column or, alone, a column of WKT; --no-x for no geometry"),
+    "y": ("COLUMN", "CSV: the y column"),
+    "crs": ("CRS", "the system of a table's coordinates, such as EPSG:4326, or planar"),
+    "sep": ("CHAR", "CSV: the separator, or tab"),
+    "decimal": ("CHAR", "CSV: the decimal mark"),
+    "thousands": ("CHAR", "CSV: the thousands mark"),
+    "encoding": ("NAME", "CSV: the text encoding"),
+    "skiprows": ("INTEGER", "CSV: lines before the header"),
+    "na_values": ("TEXT ...", "CSV: cells that mean missing"),
+    "text": ("TEXT ...", "CSV: columns to keep as text"),
+}
+CLUSTER: Options = {
+    "scheduler": ("ADDRESS", "run on this Dask scheduler"),
+    "workers": ("INTEGER", "run on so many local one-thread processes"),
+    "connect_timeout": ("SECONDS", "wait for --scheduler (default: 10)"),
+}
+_OUTPUT: Options = {
+    "csv": ("PATH", "write the table"),
+    "figure": ("PATH", "write the figure as PNG, SVG, PDF or HTML"),
+    "store_options": ("KEY=VALUE ...", "for the store, instead of --storage-options"),
+}
+_ANALYSES = {
+    "xmap": ("cause effect", "cross-map pairs of variables, and test whether they are linked"),
+    "partial": ("cause effect given", "cross-map pairs, and test whether links survive controls"),
+    "tune": ("variable target", "score combinations of E, tau and k"),
 }
 
 
@@ -55,51 +72,81 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"gccm-xr: error: {message} (see {self.prog} --help)\n")
 
 
-def _flag(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
+class _ManyWords(argparse.Action):
+    """Reads all of an option's words as one value, however often the option is given."""
+
+    def __init__(self, read: Callable[[list[str]], Any], **settings: Any) -> None:
+        super().__init__(nargs="+", **settings)
+        self.read = read
+        self.words: list[str] = []
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        self.words += values
+        try:
+            setattr(namespace, self.dest, self.read(self.words))
+        except ValueError as error:
+            raise argparse.ArgumentError(self, str(error)) from None
 
 
-def _add_command(subparsers: Any, command: str) -> _Parser:
-    summary, positionals, groups = _COMMANDS[command]
-    parser = subparsers.add_parser(command, help=summary, description=summary)
-    parser.add_argument("--traceback", action="store_true", help="show where an error arose")
-    for name, settings in positionals.items():
-        parser.add_argument(name, **settings)
-    for title, members in groups.items():
+def _add_option(group: Any, keyword: str, form: str, help: str, **settings: Any) -> None:
+    if not form:
+        settings.update(action=argparse.BooleanOptionalAction)
+    elif form == "[auto]":
+        settings.update(metavar="auto", nargs="?", const=True, type=words.switch)
+    elif form in words.OF_MANY:
+        settings.update(metavar=form.split()[0], action=_ManyWords, read=words.OF_MANY[form])
+    else:
+        settings.update(metavar=form, type=words.OF_ONE.get(form, str))
+    flag = keyword.replace("_", "-")
+    group.add_argument(f"--{flag}", help=help, **settings)
+    if form == "[auto]" or keyword == "x":  # these take False as well as a word
+        hidden = argparse.SUPPRESS
+        group.add_argument(f"--no-{flag}", dest=keyword, action="store_false", help=hidden)
+
+
+def _add_analysis(parser: _Parser, analysis: str, roles: list[str]) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="rasters or tables; paths or URLs")
+    group = parser.add_argument_group("variables")
+    for role in roles:
+        _add_option(group, role, *VARIABLES[role], required=role != "target")
+    group = parser.add_argument_group("analysis")
+    for name, keyword in KEYWORDS[analysis].items():
+        help = for_the_shell(keyword.help, KEYWORDS[analysis])
+        if keyword.default is not None:
+            help += f" (default: {keyword.default})"
+        if name not in READING:
+            _add_option(group, name, keyword.words, help)
+    for title, options in ("output", _OUTPUT), ("input", READING), ("cluster", CLUSTER):
         group = parser.add_argument_group(title)
-        for keyword, settings in members.items():
-            known = {key: v for key, v in settings.items() if key not in ("read", "negated")}
-            group.add_argument(_flag(keyword), **known)
-            if settings.get("negated"):
-                negation = _flag(f"no_{keyword}")
-                group.add_argument(
-                    negation, dest=keyword, action="store_false", help=argparse.SUPPRESS
-                )
-    return parser
-
-
-def keywords_of(command: str) -> set[str]:
-    return {keyword for members in _COMMANDS[command][2].values() for keyword in members}
+        for name, (form, help) in options.items():
+            _add_option(group, name, form, help)
 
 
 def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     """The given options by keyword. Exits on --help, --version and bad usage."""
     parser = _Parser(prog="gccm-xr", description="Geographical Convergent Cross Mapping.")
     parser.add_argument("--version", action="version", version=f"gccm-xr {__version__}")
-    subparsers = parser.add_subparsers(dest="command", required=True)
-    commands = {command: _add_command(subparsers, command) for command in _COMMANDS}
-    namespace, unknown = parser.parse_known_args(argv)
-    given = vars(namespace)
-    refuse = commands[given["command"]].error
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def add_command(name: str, summary: str) -> _Parser:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.add_argument("--traceback", action="store_true", help="show where an error arose")
+        return command
+
+    demo = add_command("demo", "cross-map simulated maps with one true link")
+    _add_option(demo, "output", "DIR", "where to write (default: %(default)s)", default="gccm-demo")
+    for analysis, (roles, summary) in _ANALYSES.items():
+        _add_analysis(add_command(analysis, summary), analysis, roles.split())
+    report = add_command("report", "write a stored result as one HTML page")
+    report.add_argument("store", metavar="STORE", help="the --store of a finished analysis")
+    _add_option(report, "output", "PATH", "the page (default: %(default)s)", default="report.html")
+    _add_option(report, "csv", *_OUTPUT["csv"])
+    _add_option(report, "storage_options", *READING["storage_options"])
+
+    given, unknown = parser.parse_known_args(argv)
+    refuse = commands.choices[given.command].error
     if unknown:  # only the first is named, as the rest may be a misspelt option's secrets
         refuse(f"unrecognized argument {unknown[0].partition('=')[0]}")
-    if given.keys() >= options.CLUSTER.keys():
+    if "scheduler" in given and "workers" in given:
         refuse("give --scheduler or --workers, not both")
-    for members in _COMMANDS[given["command"]][2].values():
-        for keyword, settings in members.items():
-            if keyword in given and "read" in settings:
-                try:
-                    given[keyword] = settings["read"](given[keyword])
-                except ValueError as error:
-                    refuse(f"argument {_flag(keyword)}: {error}")
-    return given
+    return vars(given)

@@ -20,12 +20,6 @@ def switch(word: str) -> bool | str:
     return {"true": True, "false": False}.get(word.lower(), word)
 
 
-def size(word: str) -> Any:
-    """A number, or ROWSxCOLS as a pair."""
-    sides = re.fullmatch(r"(\d+)[xX](\d+)", word)
-    return tuple(map(int, sides.groups())) if sides else number(word)
-
-
 def separator(word: str) -> str:
     return "\t" if word in ("tab", r"\t") else word
 
@@ -53,7 +47,12 @@ def fills(words: list[str]) -> Any:
 
 
 def sizes(words: list[str]) -> list[Any]:
-    return [size(item) for item in items(words)]
+    """Numbers, and ROWSxCOLS as pairs."""
+    found: list[Any] = []
+    for item in items(words):
+        sides = re.fullmatch(r"(\d+)[xX](\d+)", item)
+        found.append((int(sides[1]), int(sides[2])) if sides else number(item))
+    return found
 
 
 def by_variable(words: list[str]) -> Any:
@@ -76,3 +75,18 @@ def storage_options(words: list[str]) -> dict[str, Any]:
         else:
             raise ValueError(f"word {position} is neither KEY=VALUE nor a JSON object")
     return options
+
+
+# By the form of an option's value, what reads its one word or its list of words.
+OF_ONE: dict[str, Any] = {"N": number, "INTEGER": int, "SECONDS": float, "CHAR": separator}
+OF_MANY: dict[str, Any] = {
+    "[NAME=]N": by_variable,
+    "[NAME=]VALUE ...": fills,
+    "KEY=VALUE ...": storage_options,
+    "SIZE ...": sizes,
+    "VALUE ...": floats,
+    "N ...": numbers,
+    "WORD ...": numbers,
+    "NAME ...": list,
+    "TEXT ...": items,
+}
