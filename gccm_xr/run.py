@@ -6,7 +6,6 @@ put the pieces of independent work into the same passes.
 """
 
 import logging
-import re
 import threading
 from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -99,10 +98,9 @@ class Runner:
             passes += 1
 
     def _values(self, pieces: Mapping[Any, Piece], label: str) -> dict[Any, Any]:
-        store, files, values = self.checkpoints, {}, {}
-        for name, piece in pieces.items():
-            if store and piece.stage in (LIBRARIES, LARGE_LIBRARIES):
-                files[name] = "-".join([label, *re.findall(r"\w+", repr(name))])
+        store, values = self.checkpoints, {}
+        to_save = [name for name in pieces if pieces[name].stage in (LIBRARIES, LARGE_LIBRARIES)]
+        files = {name: f"{label}-{number}" for number, name in enumerate(to_save)}
         if store and files:
             saved = store.saved()
             values = {name: saved[file] for name, file in files.items() if file in saved}

@@ -1,7 +1,12 @@
 """Small seeded maps on which `a` drives `b`, and the comparison of two results."""
 
+from collections import Counter
+from contextlib import contextmanager
+
+import dask
 import numpy as np
 import xarray as xr
+from dask.callbacks import Callback
 from scipy import ndimage
 
 import gccm_xr  # noqa: F401
@@ -47,3 +52,25 @@ def quick(ds, cause="a", effect="b", **options):
 def assert_same(found, expected, atol=1e-9):
     xr.testing.assert_allclose(found, expected, rtol=0, atol=atol)
     assert expected["rho"].notnull().any()
+
+
+SEAM = 515  # where a side of 1030 cells is cut into two tiles
+
+
+def across_tiles(ds, before=7):
+    """In a large empty raster, where four tiles meet after its first `before` rows and columns."""
+    margins = {dim: (SEAM - before, SEAM + before - ds.sizes[dim]) for dim in "yx"}
+    return ds.drop_vars(["y", "x"], errors="ignore").pad(margins)
+
+
+def memory(size):
+    """Plan for workers so small that a little map is larger than they are."""
+    return dask.config.set({"gccm-xr.memory": size})
+
+
+@contextmanager
+def tasks_run():
+    """Counts the tasks that run, by the names that Dask's dashboard shows."""
+    counts = Counter()
+    with Callback(pretask=lambda key, *_: counts.update([str(key).rpartition("-")[0]])):
+        yield counts

@@ -1,13 +1,12 @@
 import re
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 import pytest
-import xarray as xr
-from gccm_xr.analyses.settings import KEYWORDS
 
 from gccm_xr import simulate
 from gccm_xr.analyses.link_result import RESERVED
+from gccm_xr.options import KEYWORDS
 from tests import maps
 
 ROOT = Path(__file__).parents[1]
@@ -26,6 +25,45 @@ def write_inputs():
     ds.to_zarr("cube.zarr")
     maps.table().rename(x="lon", y="lat").to_dataframe().to_csv("counties.csv", index=False)
 
+    import geopandas
+
+    units = maps.table().to_dataframe().rename_axis("fips").reset_index()
+    gdf = geopandas.GeoDataFrame(
+        units[["fips"]], geometry=geopandas.points_from_xy(units.x, units.y)
+    )
+    gdf.set_crs(3857).to_file("counties.shp")
+    units[["fips", "a"]].to_excel("census.xlsx", index=False)
+    years = [units.drop(columns="fips").assign(year=year) for year in (2001, 2002)]
+    pd.concat(years).to_csv("stations.csv", index=False)
+    return {"gdf": gdf}
+
+
+def linked(result, link):
+    return result.verdict.sel(link=link).item() == "linked"
+
+
+def drawn(*names):
+    return all(Path(name).stat().st_size > 1000 for name in names)
+
+
+# By page, what its examples must have made.
+OUTCOMES = {
+    "README": lambda made: linked(made["result"], "pre->npp") and drawn("curves.png"),
+    "api": lambda made: (made["result"].k == 8).all() and drawn("residual.tif"),
+    "big-rasters": lambda made: linked(made["result"], "pre->npp"),
+    "coming-from-spedm": lambda made: list(made["result"].E) == [10, 2],
+    "confounders": lambda made: (
+        (made["plain"].verdict == "linked").all()
+        and (made["given"].verdict == "no link detected").all()
+        and (made["given"].rho_partial_full < made["given"].rho_full).all()
+    ),
+    "contributing": lambda made: made["result"].rho_full.min() > 0.3,
+    "figures": lambda made: drawn("curves.png", "states.png", "report.html", "curves.pdf"),
+    "inputs": lambda made: made["ds"].elev.shape == (48, 48) and "geometry" in made["counties"],
+    "reading-a-result": lambda made: linked(made["result"], "cause->effect"),
+    "tables": lambda made: made["stations"].a.sizes == {"year": 2, "unit": 150},
+}
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
@@ -33,18 +71,15 @@ def write_inputs():
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_inputs()
-    made = {}
+    made = write_inputs()
     for example in EXAMPLE.findall(page.read_text()):
         exec(compile(example, page.name, "exec"), made)
-    assert any(isinstance(value, xr.Dataset) for value in made.values())
-    if page.stem == "confounders":
-        assert (made["plain"].verdict == "linked").all()
-        assert (made["given"].verdict == "no link detected").all()
-        assert np.all(made["given"].rho_partial_full < made["given"].rho_full)
+    assert OUTCOMES[page.stem](made)
 
 
-@pytest.mark.parametrize(("page", "names"), [("api", KEYWORDS), ("reading-a-result", RESERVED)])
+@pytest.mark.parametrize(
+    ("page", "names"), [("api", KEYWORDS["xmap"]), ("reading-a-result", RESERVED)]
+)
 def test_every_name_is_documented(page, names):
     text = (ROOT / "docs" / f"{page}.md").read_text()
     assert [name for name in names if f"`{name}`" not in text] == []

@@ -28,7 +28,9 @@ def _untied_scores(pair: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [normal_scores(v + stream(zlib.crc32(v.data)).random(len(v))) for v in levels]
 
 
-def _straightened(pair: list[np.ndarray], at: slice, terms: np.ndarray) -> list[np.ndarray]:
+def straightened(
+    pair: list[np.ndarray], at: slice, terms: np.ndarray, sureness: float = _SURE
+) -> list[np.ndarray]:
     """Where one map follows a curve of the other beyond the terms, use that curve instead.
 
     Otherwise neither residual alone would predict a response such as a square. Smooth maps fit
@@ -36,7 +38,7 @@ def _straightened(pair: list[np.ndarray], at: slice, terms: np.ndarray) -> list[
     """
     blocks = map_blocks(list(terms.T[:2]))
     known = regional(list(terms.T), blocks)
-    best, straightened = 0.0, pair
+    best, result = 0.0, pair
     for i in 0, 1:
         both = np.column_stack([*natural_spline(pair[i][at], FINE_KNOTS), pair[1 - i][at]])
         both = (both - known.fitted(both)).round(8)
@@ -49,13 +51,13 @@ def _straightened(pair: list[np.ndarray], at: slice, terms: np.ndarray) -> list[
             for sums in (whole, *(whole - by_block))
         )
         held_out = (by_block[:, :-1, -1] * without).sum(axis=1)
-        sure = held_out.sum() > _SURE * np.linalg.norm(held_out)
+        sure = held_out.sum() > sureness * np.linalg.norm(held_out)
         curve, line = np.array([weights @ whole[:-1, -1], whole[0, -1] ** 2 / whole[0, 0]])
         if sure and curve > max(2 * line, best * whole[-1, -1]):
-            best, straightened = curve / whole[-1, -1], list(pair)
-            straightened[i] = weights @ natural_spline(pair[i], FINE_KNOTS)
-            straightened[i] = normal_scores(straightened[i].round(8))
-    return straightened
+            best, result = curve / whole[-1, -1], list(pair)
+            result[i] = weights @ natural_spline(pair[i], FINE_KNOTS)
+            result[i] = normal_scores(result[i].round(8))
+    return result
 
 
 class Regression:
@@ -70,7 +72,7 @@ class Regression:
         pair = np.column_stack([first[sample], second[sample]]), np.column_stack(scores)[every]
         self._terms = Terms(tile, controls, self._units, sample, *pair)
         terms = self._terms.at(sample)
-        self._pair = np.column_stack(_straightened(scores, every, terms))
+        self._pair = np.column_stack(straightened(scores, every, terms))
         self._fit, self._width = Fit(terms, self._pair[every]), terms.shape[1]
 
     def __len__(self) -> int:

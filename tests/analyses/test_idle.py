@@ -19,19 +19,17 @@ def unreadable(ds):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda g: g.xmap("a", "b", stride_ratio=0.5), "stride_ratio=0.5 needs"),
-        (lambda g: g.xmap("a", "b", stride_ratio=0.5, sampling="run"), "stride_ratio=0.5 needs"),
-        (lambda g: g.xmap("a", "b", samples=5, sampling="run"), "samples=5 needs"),
-        (lambda g: g.partial("a", "b", given="c", samples=5, preset="spedm"), "samples=5 needs"),
-        (lambda g: g.predict("a", "b", theta=2), "theta=2 needs algorithm='smap'"),
-        (lambda g: g.tune("a", overwrite=True), "overwrite=True.*store="),
+        (lambda g: g.xmap("a", "b", stride_ratio=0.5), "stride_ratio needs"),
+        (lambda g: g.xmap("a", "b", stride_ratio=0.5, sampling="run"), "stride_ratio needs"),
+        (lambda g: g.xmap("a", "b", samples=5, sampling="run"), "samples needs"),
+        (lambda g: g.partial("a", "b", given="c", samples=5, preset="spedm"), "samples needs"),
+        (lambda g: g.predict("a", "b", theta=2), "theta needs algorithm='smap'"),
+        (lambda g: g.tune("a", overwrite=True), "overwrite needs store="),
         (lambda g: g.false_neighbors("a", storage_options={"anon": True}), "options.*store="),
-        (lambda g: g.partial("a", "b", given="c", chained=True), "two or more controls"),
-        (lambda g: g.xmap("a", "b", E={"c": 2, "b": 2}), "E is given for 'c'"),
-        (lambda g: g.predict("a", "b", E={"a": 5}), "E is given for 'a'.*only 'b'"),
-        (lambda g: g.predict("a", "b", tau={"a": 2, "b": 2}, exclusion=0), "tau is given for 'a'"),
-        (lambda g: g.xmap("a", "b", k={"A": 5, "b": 6}, bidirectional=False), "k is given for 'a'"),
-        (lambda g: g.false_neighbors("a", tau={"b": 2}), "tau is given for 'b'"),
+        (lambda g: g.xmap("a", "b", E={"c": 2}), r"E is given for \['c'\]"),
+        (lambda g: g.predict("a", "b", E={"a": 5}), r"E is given for \['a'\].*only \['b'\]"),
+        (lambda g: g.xmap("a", "b", k={"A": 5}, bidirectional=False), "k is given for"),
+        (lambda g: g.false_neighbors("a", tau={"b": 2}), r"tau is given for \['b'\]"),
     ],
 )
 @pytest.mark.parametrize("make", [raster, table])
@@ -43,6 +41,10 @@ def test_a_keyword_that_would_do_nothing_is_refused_before_reading(make, call, m
 def test_defaults_may_be_spelt_out():
     defaults = {"stride_ratio": 0, "theta": 1, "overwrite": False, "storage_options": {}}
     assert_same(quick(raster(), E={"c": 3}, **defaults), quick(raster()))
+
+
+def test_one_mapping_may_serve_calls_on_several_variables():
+    assert_same(quick(raster(), E={"c": 4, "b": 2}), quick(raster(), E={"b": 2}))
 
 
 def test_a_mapping_may_describe_both_ends_of_a_one_way_link():

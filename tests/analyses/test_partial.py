@@ -3,14 +3,14 @@ from itertools import permutations
 import numpy as np
 import pytest
 import xarray as xr
-from numpy.testing import assert_allclose
+from dask.callbacks import Callback
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gccm_xr
 from gccm_xr import simulate
 from gccm_xr.cli import main
-from gccm_xr.data import grid
 from gccm_xr.data.locate import locate
-from gccm_xr.inference import residuals, statistic
+from gccm_xr.inference import residuals
 from gccm_xr.inference.scores import normal_scores
 from tests import maps, oracle
 from tests.inference.test_link_test import ring_of
@@ -65,15 +65,15 @@ def test_the_rest_of_the_result_is_that_of_xmap(make):
     maps.assert_same(quick(ds).drop_vars(["rho_partial", "rho_partial_full"]), maps.quick(ds))
 
 
-def test_orientation_units_and_tiles_do_not_matter(monkeypatch):
+def test_orientation_units_and_tiles_do_not_matter():
     ds = maps.raster()
     options = {"sampling": "window", "lib_sizes": [14], "stride_ratio": 0.3, "surrogates": 39}
     expected = quick(ds, **options)
     maps.assert_same(
         quick(ds.isel(y=slice(None, None, -1)).transpose() * 1e-9, **options), expected, 1e-7
     )
-    monkeypatch.setattr(grid, "TILE_SIDE", 9)
-    maps.assert_same(quick(ds, **options), expected, 1e-7)
+    full = {"lib_sizes": [ds.a.count().item()], "surrogates": 39}
+    maps.assert_same(quick(maps.across_tiles(ds), **full), quick(ds, **full), 1e-7)
 
 
 @pytest.mark.parametrize(("direct", "verdict"), [(0, "no link detected"), (1, "linked")])
@@ -148,25 +148,18 @@ def test_verdicts_with_gaps_and_classes(make, direct, verdict):
     assert (quick(ds, surrogates=199).verdict == verdict).all()
 
 
-def test_smooth_maps_that_fit_a_curve_by_chance_are_left_as_they_are(monkeypatch):
-    def tested():
-        ds = xr.Dataset({n: simulate.field((32, 32), "gau6", seed=i) for i, n in enumerate("abc")})
-        return quick(ds, surrogates=39).rho_test
-
-    usual = tested()
-    monkeypatch.setattr(residuals, "_SURE", np.inf)
-    assert_allclose(usual, tested())
-    monkeypatch.setattr(residuals, "_SURE", -np.inf)
-    assert abs(usual - tested()).max() > 0.01
+def test_smooth_maps_that_fit_a_curve_by_chance_are_left_as_they_are():
+    a, b, c = (simulate.field((32, 32), "gau6", seed=seed).values.ravel() for seed in range(3))
+    pair, terms = [normal_scores(a), normal_scores(b)], np.c_[oracle.cells((32, 32)), c]
+    assert_array_equal(residuals.straightened(pair, slice(None), terms), pair)
+    credulous = residuals.straightened(pair, slice(None), terms, sureness=-np.inf)
+    assert abs(np.subtract(credulous, pair)).max() > 0.5
 
 
-def test_surrogates_lose_what_the_residuals_have_lost(monkeypatch):
+def test_surrogates_lose_what_the_residuals_have_lost():
     ds, drawn = maps.raster(missing=0), []
-    score = statistic.Predictor.score
-    monkeypatch.setattr(
-        statistic.Predictor, "score", lambda self, some: drawn.append(some) or score(self, some)
-    )
-    quick(ds, surrogates=39)
+    with Callback(posttask=lambda key, value, *_: str(key)[:5] == "maps-" and drawn.append(value)):
+        quick(ds, surrogates=39)
     control = normal_scores(ds.c.values.ravel())
     assert_allclose(control @ np.hstack(drawn), np.zeros(80), atol=1e-7)
 

@@ -6,7 +6,6 @@ import rioxarray
 import xarray as xr
 
 import gccm_xr
-from gccm_xr.data import grid
 from tests.maps import assert_same, quick, raster
 
 
@@ -80,10 +79,9 @@ def test_an_undeclared_sea_is_refused_and_may_be_kept(fill):
 
 
 @pytest.mark.filterwarnings("error")
-def test_the_lowest_double_is_refused_without_overflow(monkeypatch):
-    monkeypatch.setattr(grid, "TILE_SIDE", 12)
+def test_the_lowest_double_is_refused_without_overflow():
     with pytest.raises(ValueError, match=r"-1.797693e\+308.*fill value"):
-        quick(raster().fillna(np.finfo(float).min))
+        quick(raster((8, 1030)).fillna(np.finfo(float).min))
 
 
 def test_zero_and_saturation_are_data():

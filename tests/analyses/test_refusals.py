@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from dask.callbacks import Callback
 
-from gccm_xr.analyses import sampling
 from tests.maps import quick, raster, table
 
 
@@ -120,20 +120,57 @@ def test_unusable_grids(change, message):
         quick(change(raster()))
 
 
+class Begun(Exception):
+    """The call has passed its checks."""
+
+
+def stop_after_the_survey(key, *_):
+    if str(key).startswith("read_units"):
+        raise Begun
+
+
+# On 250 x 250 cells. With stacked rings and E = 15, a unit takes 848 numbers.
+LONG = {"stack": True, "E": 15, "lib_sizes": [99]}
+
+
 @pytest.mark.parametrize(
-    ("limit", "needed", "options", "message"),
+    ("options", "most", "message"),
     [
-        # 150 units of 10 values; 2 links x 2 sizes x 4 samples; S-maps add the whole library.
-        ("MAX_PREDICTED_VALUES", 150 * 10, {}, "pred holds 150 units.*is 149; give a count"),
-        ("MAX_SLIDING_VALUES", 150 * 10, {"sampling": "run"}, "149 library units.*'random'"),
-        ("MAX_LIBRARIES", 16, {}, "needs 16 libraries.*are 15 and.*fewer sizes"),
-        ("MAX_PREDICTIONS", 16 * 150, {}, r"2.4e\+03 predictions.*fewer sizes"),
-        ("MAX_WEIGHTS", 2 * 150 * (150 + 4 * 72), {"algorithm": "smap"}, "S-map needs 1.3e"),
+        (lambda n: LONG | {"pred": n}, 58_962, "pred holds 58,963 units.*is 58,962; give a count"),
+        (lambda n: LONG | {"sampling": "run", "lib": range(n)}, 47_169, "47,169 library.*'random'"),
+        (
+            lambda n: {"sampling": "run", "lib_sizes": range(9, 9 + n), "pred": 9},
+            800,
+            "needs 50,062,500 libraries.*fewer sizes",
+        ),
+        (
+            lambda n: {"sampling": "run", "lib_sizes": range(9, 9 + n), "pred": "all"},
+            256,
+            r"1.0e\+12 predictions.*fewer sizes",
+        ),
+        (
+            lambda n: {"algorithm": "smap", "lib_sizes": [50_000], "samples": n, "pred": "all"},
+            3198,
+            r"needs 1.0e\+13 weights",
+        ),
     ],
 )
-def test_work_is_allowed_up_to_each_limit(monkeypatch, limit, needed, options, message):
-    monkeypatch.setattr(sampling, limit, needed)
-    assert quick(table(), **options).rho.notnull().all()
-    monkeypatch.setattr(sampling, limit, needed - 1)
+def test_work_is_allowed_up_to_each_limit(options, most, message):
+    ds = raster((250, 250), missing=0)
+    with pytest.raises(Begun), Callback(pretask=stop_after_the_survey):
+        quick(ds, bidirectional=False, **options(most))
     with pytest.raises(ValueError, match=message):
-        quick(table(), **options)
+        quick(ds, bidirectional=False, **options(most + 1))
+
+
+@pytest.mark.parametrize("options", [{}, {"E": "auto"}])
+@pytest.mark.parametrize("flat", [1.0, np.nan])
+def test_a_pair_that_cannot_be_analysed_says_why_and_spares_the_others(flat, options):
+    ds, options = raster().assign(flat=lambda ds: flat + 0 * ds.a), options | {"surrogates": 39}
+    result = quick(ds, ["flat", "a"], **options)
+    xr.testing.assert_allclose(result.isel(link=[2, 3]), quick(ds, **options), atol=1e-9)
+    assert result.rho[:2].isnull().all()
+    assert list(result.verdict[:2]) == ["not tested"] * 2
+    assert (
+        result.reason[0].item().startswith("'flat' is constant" if flat == 1 else "'flat' has no")
+    )

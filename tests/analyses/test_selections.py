@@ -43,15 +43,15 @@ def test_pairs_count_rows_as_stored(step):
     assert_same(quick(ds, lib=np.argwhere(mask.values)), quick(ds, lib=mask))
 
 
-def test_a_count_is_a_seeded_sample_of_the_library(monkeypatch):
+def test_a_count_is_a_seeded_sample_of_the_library():
     ds = raster()
     lib = ds.c > -0.1
     sampled = ds.gccm.predict("a", "b", lib=lib, pred=50).observed.notnull()
     assert sampled.sum() == (sampled & lib).sum() == 50
     expected = quick(ds, lib=lib, pred=sampled)
     assert_same(quick(ds, lib=lib, pred=50), expected)
-    monkeypatch.setattr("gccm_xr.analyses.settings.PRED_SAMPLE", 50)
-    assert_same(quick(ds, lib=lib), expected)
+    large = raster((160, 160))
+    assert_same(quick(large), quick(large, pred=20_000))
     assert (quick(ds, lib=lib, pred="all").n_pred == lib.sum()).all()
 
 

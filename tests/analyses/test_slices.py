@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from gccm_xr.analyses import study
-from tests.maps import assert_same, quick, raster, table
+from tests.maps import assert_same, memory, quick, raster, table
 
 
 def cube(make):
@@ -57,18 +56,18 @@ def test_a_mask_may_vary_by_slice():
     assert_same(result.isel(cut=1), quick(ds, lib=lib.isel(cut=1)))
 
 
-def test_a_chunk_that_spans_slices_is_not_read_again_for_each(monkeypatch):
+def test_a_chunk_that_spans_slices_is_not_read_again_for_each():
     reads = []
 
     def read(chunk):
         reads.append(chunk.shape)
         return chunk
 
-    monkeypatch.setattr(study, "_KEPT_VALUES", 0)
     ds = raster()
-    cause = xr.concat([ds.a + step * ds.c for step in range(20)], "time")
+    cause = xr.concat([ds.a + step * ds.c for step in range(60)], "time")
     chunked = cause.copy(data=da.from_array(cause.values).map_blocks(read, meta=cause.values[:0]))
-    result = quick(ds.assign(a=chunked))
-    assert len(reads) <= 3
+    with memory("2MB"):  # too little to keep the maps
+        result = quick(ds.assign(a=chunked))
+    assert 1 < len(reads) <= 3
     # So many causes of one effect also fill more than one search.
     assert_same(result.isel(time=19), quick(ds.assign(a=cause[19])))

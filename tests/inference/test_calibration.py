@@ -1,6 +1,7 @@
 """A small seeded run of benchmarks/calibration.py."""
 
 import numpy as np
+import pytest
 
 from benchmarks import calibration
 
@@ -17,7 +18,9 @@ def test_unrelated_maps_are_seldom_linked_where_the_published_reading_links_most
     assert np.mean([rate["Published"] for rate in rates]) >= 50
 
 
-def test_linked_maps_are_found():
-    rng = np.random.default_rng(0)
-    for name, make in list(calibration.linked_scenarios(None))[:5]:
-        assert calibration.power(make, 2, rng)["Linked"] == 100, name
+@pytest.mark.parametrize(("name", "make"), list(calibration.linked_scenarios(None))[:5])
+def test_linked_maps_are_found(name, make):
+    """At the measured powers of 94% and up, 9 of 12 are found for all but one seed in 200."""
+    rng, cheap = np.random.default_rng(0), {"lib_sizes": [20], "samples": 1, "pred": 9}
+    verdicts = [make(rng).gccm.xmap("cause", "effect", **cheap).verdict[0] for _ in range(12)]
+    assert verdicts.count("linked") >= 9

@@ -7,8 +7,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 
 from gccm_xr import simulate
-from gccm_xr.inference import link_test
+from gccm_xr.data.maps import Inputs, survey
+from gccm_xr.inference.link_test import link_test
 from gccm_xr.inference.verdict import benjamini_hochberg, surrogate_p
+from gccm_xr.run import Runner
 from tests import maps, oracle
 
 CHEAP = {"lib_sizes": [20, 90], "samples": 2}
@@ -42,13 +44,15 @@ def test_the_test_ignores_the_settings_of_the_curves_and_monotone_transforms(mak
     xr.testing.assert_allclose(found.sel(link=expected.link), expected, atol=1e-9)
 
 
-def test_large_maps_are_tested_on_a_sample(monkeypatch):
-    ds = simulate.static((40, 40), cause="exp2", share=0.8)
-    whole = ds.gccm.xmap("cause", "effect", **CHEAP)
-    monkeypatch.setattr(link_test, "SAMPLE", 500)
-    sampled = ds.gccm.xmap("cause", "effect", **CHEAP)
-    assert (sampled.verdict == "linked").all()
-    assert 0 < abs(sampled.rho_test - whole.rho_test).max() < 0.1
+@pytest.mark.parametrize(("side", "sampled"), [(141, False), (160, True)])
+def test_maps_of_over_20000_units_are_tested_on_a_sample(side, sampled):
+    ds = simulate.static((side, side), cause="exp2", share=0.8)
+    one, other = (
+        ds.gccm.xmap("cause", "effect", **CHEAP, pred=9, surrogates=39, seed=s) for s in (0, 1)
+    )
+    assert (one.verdict == "linked").all()
+    difference = abs(one.rho_test - other.rho_test).max()
+    assert 1e-6 < difference < 0.1 if sampled else difference < 1e-9
 
 
 def test_many_pairs_get_enough_surrogates_for_one_link_to_stand_out():
@@ -82,14 +86,36 @@ def ring_of(n):
             {"graph": ring_of(150)},
             "same coordinates",
         ),
-        (maps.raster().assign(b=lambda ds: ds.x + 0 * ds.y), {"detrend": False}, None),
     ],
 )
 def test_pairs_that_cannot_be_tested_say_why(ds, options, reason):
     result = ds.gccm.xmap("a", "b", **CHEAP, **options)
     assert result.rho_full.notnull().all()
-    assert ((result.verdict == "not tested") == bool(reason)).all()
-    assert (reason or "") in result.reason.values[0]
+    assert (result.verdict == "not tested").all()
+    assert reason in result.reason.values[0]
+
+
+def test_a_plane_is_tested_by_what_its_normal_scores_leave():
+    ds = maps.raster().assign(b=lambda ds: ds.x + 0 * ds.y)
+    result = ds.gccm.xmap("a", "b", **CHEAP, detrend=False)
+    assert list(result.verdict) == ["no link detected"] * 2
+    assert list(result.reason) == [""] * 2
+
+
+def test_the_test_runs_without_curves_and_with_each_pairs_own_controls():
+    ds, runner = simulate.chain((48, 48), cause="exp2"), Runner()
+    pairs = [("cause", "effect", []), ("cause", "effect", ["mediator"])]
+    groups = [(a, b, *given) for a, b, given in pairs]
+    inputs = Inputs.of(ds, list(ds), {}, None)
+    surveyed = runner.run(survey(inputs, dict.fromkeys(groups, 0), "auto"))
+    with maps.tasks_run() as counts:
+        verdicts = runner.run(link_test(surveyed, pairs))
+    plain, direct = (verdicts[surveyed.cases[group][0]] for group in groups)
+    assert (plain.word, direct.word) == ("linked", "no link detected")
+    assert not any("skill" in name for name in counts)
+    assert (
+        direct.p_value == ds.gccm.partial("cause", "effect", given="mediator", **CHEAP).p_value[0]
+    )
 
 
 def test_the_smallest_raster_is_tested():

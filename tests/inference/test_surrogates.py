@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from gccm_xr.inference.terrain import Terrain
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from gccm_xr import simulate
 from gccm_xr.inference.blocks import map_blocks
+from gccm_xr.inference.geometry import SampleGeometry
 from gccm_xr.inference.scores import Scores
 from gccm_xr.inference.surrogates import Surrogates
 from gccm_xr.kernels.semivariance import semivariances
@@ -28,7 +28,7 @@ def roughness(maps):
 def test_surrogates_are_as_rough_as_the_map_and_unrelated_to_it(kind):
     rng = np.random.default_rng(0)
     scores = Scores(simulate.field(SHAPE, kind).values.ravel(), PLACES)
-    surrogates = Surrogates(scores, Terrain(PLACES, rng), rng)
+    surrogates = Surrogates(scores, SampleGeometry(PLACES, rng), rng)
     drawn = surrogates.draw(100, rng)
     assert_allclose(roughness(drawn), roughness(surrogates.observed), rtol=0.2)
     assert abs(np.corrcoef(surrogates.observed, drawn.T)[0, 1:].mean()) < 0.03
@@ -60,6 +60,6 @@ def test_a_class_of_pairs_without_variation_does_not_collapse_the_surrogates(lay
         values = simulate.field(SHAPE).values[tuple(xy.astype(int))] + xy[0] / 20
         xy[0, :100:2] += 0.4
         places = list(xy + rng.random(300) * 0.01)
-    drawn = Surrogates(Scores(values, places), Terrain(places, rng), rng).draw(50, rng)
+    drawn = Surrogates(Scores(values, places), SampleGeometry(places, rng), rng).draw(50, rng)
     assert drawn.std(axis=1).mean() > 0.4
     assert abs(np.corrcoef(drawn.T)[0, 1:].mean()) < 0.2

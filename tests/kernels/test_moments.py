@@ -3,14 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from gccm_xr.kernels import lanes
 from gccm_xr.kernels.moments import correlation, moments
 from tests import oracle
 
 
 def sums(predicted, observed):
-    packed = (lanes.pack(values[:, None], np.nan) for values in (predicted, observed))
-    return moments(next(packed)[None], next(packed))[0, 0]
+    return moments(predicted[None, None], observed[None])[0, 0]
 
 
 @given(st.integers(0, 2**32), st.integers(2, 60), st.sampled_from([0, 0.7]), st.booleans())

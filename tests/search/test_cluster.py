@@ -14,10 +14,7 @@ import xarray as xr
 from distributed import Client, LocalCluster, SchedulerPlugin, get_task_stream
 
 import gccm_xr
-from gccm_xr.data import grid
-from gccm_xr.io.store import ResultStore
-from gccm_xr.search import search
-from tests.maps import assert_same, quick, raster
+from tests.maps import across_tiles, assert_same, memory, quick, raster
 
 MANY_PIECES = {"surrogates": 39}
 
@@ -80,16 +77,14 @@ def signatures():
     }
 
 
-def test_workers_need_no_signature_that_threads_do_not(cluster, monkeypatch):
+def test_workers_need_no_signature_that_threads_do_not(cluster):
     """Arrays that have crossed the network may be read-only, which numba types apart."""
-    monkeypatch.setattr(grid, "TILE_SIDE", 32)
     ds = raster((60, 60))
 
     def everything():
         results = [quick(ds, sampling="window", lib_sizes=[50]), quick(table_of(ds))]
-        with monkeypatch.context() as patch:
-            patch.setattr(search, "POOL_VALUES", 10_000)
-            return [*results, quick(ds, lib_sizes=[20, 2000], surrogates=39)]
+        with memory("1.25MB"):
+            return [*results, quick(across_tiles(ds, 30), lib_sizes=[20, 2000], surrogates=39)]
 
     expected = everything()
     with Client(cluster) as client:
@@ -129,65 +124,53 @@ def test_input_and_result_on_s3_without_credentials_in_either(cluster, s3, caplo
     assert options["secret"] not in written
 
 
-def test_a_write_that_s3_denies_is_clear_and_resumable(cluster, s3, threaded, monkeypatch):
+def test_a_write_that_s3_denies_is_clear_and_resumable(cluster, s3, threaded, caplog):
     bucket, options = s3
     place = {"store": f"{bucket}/denied.zarr", "storage_options": options}
-    fs, save, saved = s3fs.S3FileSystem(**options), ResultStore.save, []
-    rule = {"Effect": "Deny", "Principal": "*", "Action": "s3:PutObject"}
-    policy = json.dumps({"Statement": [rule | {"Resource": "arn:aws:s3:::bucket/denied.zarr/*"}]})
-
-    def save_then_deny(store, name, result):
-        save(store, name, result)
-        saved.append(name)
-        if len(saved) == 3:
-            fs.call_s3("put_bucket_policy", Bucket="bucket", Policy=policy)
-
-    monkeypatch.setattr(ResultStore, "save", save_then_deny)
+    fs, rule = s3fs.S3FileSystem(**options), {"Effect": "Deny", "Principal": "*"}
+    rule |= {"Action": "s3:PutObject", "Resource": "arn:aws:s3:::bucket/denied.zarr/rho/*"}
+    fs.call_s3("put_bucket_policy", Bucket="bucket", Policy=json.dumps({"Statement": [rule]}))
+    caplog.set_level(logging.INFO, "gccm_xr")
     with Client(cluster):
         try:
             with pytest.raises(OSError, match=r"cannot write to store s3:.*will resume"):
                 raster((60, 60)).gccm.xmap("a", "b", **place, **MANY_PIECES)
         finally:
             fs.call_s3("delete_bucket_policy", Bucket="bucket")
-        assert len(saved) == 3
         assert_same(raster((60, 60)).gccm.xmap("a", "b", **place, **MANY_PIECES), threaded)
-    assert len(saved) == len(set(saved)) > 3
+    assert "resuming" in caplog.text
 
 
 KILLED_CLIENT = """
-import os, signal, sys
+import os, pathlib, signal, sys
 from distributed import Client
-from gccm_xr.io.store import ResultStore
+from fsspec.implementations.local import LocalFileSystem
 from tests.search.test_cluster import MANY_PIECES, raster
 
-save, saved = ResultStore.save, []
+move = LocalFileSystem.mv
 
-def save_then_die(*arguments):
-    saved.append(save(*arguments))
-    if len(saved) == 3:
+def move_and_die_after_three_pieces(*arguments):
+    move(*arguments)
+    if len(list(pathlib.Path(sys.argv[2]).glob("pieces/*.npz"))) == 3:
         os.kill(os.getpid(), signal.SIGKILL)
 
-ResultStore.save = save_then_die
+LocalFileSystem.mv = move_and_die_after_three_pieces
 with Client(sys.argv[1]):
     raster((60, 60)).gccm.xmap("a", "b", store=sys.argv[2], **MANY_PIECES)
 """
 
 
-def test_a_killed_client_resumes_where_it_stopped(cluster, threaded, tmp_path, monkeypatch):
+def test_a_killed_client_resumes_where_it_stopped(cluster, threaded, tmp_path, caplog):
     store = tmp_path / "result.zarr"
     command = [sys.executable, "-c", KILLED_CLIENT, cluster.scheduler_address, store]
     assert subprocess.run(command, timeout=120).returncode == -signal.SIGKILL
-    finished = {path.stem for path in (store / "pieces").glob("*.npz")}
-    assert len(finished) == 3
     with pytest.raises(ValueError, match="unfinished"):
         gccm_xr.open_result(store)
 
-    computed = []
-    monkeypatch.setattr(ResultStore, "save", lambda _, name, result: computed.append(name))
+    caplog.set_level(logging.INFO, "gccm_xr")
     with Client(cluster):
         result = raster((60, 60)).gccm.xmap("a", "b", store=store, **MANY_PIECES)
-    assert computed
-    assert not finished & set(computed)
+    assert "resuming: 3 of" in caplog.text
     assert_same(result, threaded)
     assert_same(gccm_xr.open_result(store), threaded)
 

@@ -6,11 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gccm_xr.analyses.embed import KEYWORDS as EMBED_KEYWORDS
-from gccm_xr.data import grid
-from gccm_xr.kernels import sliding
+from gccm_xr.estimators import ESTIMATORS, Simplex
 from gccm_xr.kernels.permutation import Permutation
-from gccm_xr.search import batches, libraries, plan, search, stream
+from gccm_xr.options import KEYWORDS
+from gccm_xr.search import libraries
 from tests import maps, oracle
 from tests.search.scenes import scenes
 
@@ -46,7 +45,7 @@ def assert_random_libraries(scene, ranked):
 
 @given(scenes())
 def test_states(scene):
-    options = {name: value for name, value in scene.options.items() if name in EMBED_KEYWORDS}
+    options = {name: value for name, value in scene.options.items() if name in KEYWORDS["embed"]}
     expected = np.hstack(scene.states)
     found = scene.ds.gccm.embed("b", **options).values
     assert_allclose(found.reshape(expected.shape), expected, atol=1e-12)
@@ -66,63 +65,75 @@ def test_nested_random_libraries(scene):
     assert_random_libraries(scene, scene.lib)
 
 
-@pytest.fixture(params=["sliding", "trees"])
-def forced_search(request, calls, monkeypatch):
-    """Windows and runs go through the named search only."""
-    cost = {"sliding": 1e-9, "trees": 1e9}[request.param]
-    monkeypatch.setattr(batches, "_SLIDING_STEP", cost)
-    monkeypatch.setattr(batches, "_SLIDING_LIBRARIES", 10)
-    calls(sliding, "slide")
-    counts = calls(libraries.Windows, "within")
-    yield
-    assert set(counts) == {{"sliding": "slide", "trees": "within"}[request.param]}
+class WithoutSliding(Simplex):
+    slides = False
+
+
+@pytest.fixture(params=["simplex", "without sliding"])
+def algorithm(request, monkeypatch):
+    """Windows and runs go through the sliding kernel where it is faster, or else never."""
+    monkeypatch.setitem(ESTIMATORS, "without sliding", WithoutSliding)
+    with maps.tasks_run() as counts:
+        yield request.param
+    assert bool(counts["sliding_skill"]) == (request.param == "simplex")
 
 
 @few
 @given(scenes(raster=True), st.sampled_from([0, 0.3, 1.2]))
-def test_windows(forced_search, scene, stride_ratio):
+def test_windows(algorithm, scene, stride_ratio):
     shape = scene.ds.a.shape
     sizes = [(2, 5), (6, 6), (shape[0], 3)]
-    link = curve(scene, sampling="window", lib_sizes=sizes, stride_ratio=stride_ratio)
+    link = curve(
+        scene, algorithm=algorithm, sampling="window", lib_sizes=sizes, stride_ratio=stride_ratio
+    )
     assert_curve(link, scene, [oracle.windows(scene.lib, shape, s, stride_ratio) for s in sizes])
 
 
 @settings(max_examples=8)
 @given(scenes(raster=True, zoom=4))
-def test_large_windows(forced_search, scene):
-    link = curve(scene, sampling="window", lib_sizes=[15, 29], stride_ratio=0.2)
+def test_large_windows(algorithm, scene):
+    link = curve(
+        scene, algorithm=algorithm, sampling="window", lib_sizes=[15, 29], stride_ratio=0.2
+    )
     shape = scene.ds.a.shape
     assert_curve(link, scene, [oracle.windows(scene.lib, shape, side, 0.2) for side in (15, 29)])
 
 
 @settings(max_examples=12)
 @given(scenes())
-def test_runs(forced_search, scene):
+def test_runs(algorithm, scene):
     sizes = [3, 14, len(scene.lib)]
-    link = curve(scene, sampling="run", lib_sizes=sizes)
+    link = curve(scene, algorithm=algorithm, sampling="run", lib_sizes=sizes)
     assert_curve(link, scene, [oracle.runs(scene.lib, size) for size in sizes])
 
 
-def test_gathered_and_streamed_libraries(calls, monkeypatch):
-    monkeypatch.setattr(grid, "TILE_SIDE", 12)
-    monkeypatch.setattr(search.Search, "capacity", 13)
-    monkeypatch.setattr(plan, "MERGE_BYTES", 4000)
-    calls(libraries.Draws, "ranks")
-    counts = calls(stream, "merge")
+def test_more_windows_than_one_call_of_the_sliding_kernel_takes(monkeypatch):
+    monkeypatch.setitem(ESTIMATORS, "without sliding", WithoutSliding)
+    ds, options = maps.raster((520, 520), missing=0), {"sampling": "window", "lib_sizes": [3]}
+    options |= {"pred": 8, "bidirectional": False}
+    with maps.tasks_run() as counts:
+        slid = maps.quick(ds, **options)
+    assert counts["sliding_skill"] > 1
+    maps.assert_same(slid, maps.quick(ds, **options, algorithm="without sliding"))
 
-    @few
+
+def test_gathered_and_streamed_libraries():
+    @settings(max_examples=12)
     @given(scenes())
     def check(scene):
-        shape = scene.ds.a.shape
-        # A side of 13 is cut after its seventh cell, and ranks count tile by tile.
-        tiles = [
-            (at >= 7) & (n > 12)
-            for at, n in zip(np.unravel_index(scene.lib, shape), shape, strict=True)
-        ]
-        ranked = scene.lib[np.lexsort(tiles[::-1])]
-        assert_random_libraries(scene, ranked)
+        shape, ranked = scene.ds.a.shape, scene.lib
+        if len(shape) == 2:  # ranks count tile by tile
+            row, column = np.unravel_index(scene.lib, shape)
+            ranked = scene.lib[np.lexsort((column >= 7, row >= 7))]
+            masks = {name: (("y", "x"), scene.options[name] * 1.0) for name in ("lib", "pred")}
+            scene.ds = maps.across_tiles(scene.ds.assign(masks))
+            scene.options |= {"lib": "lib", "pred": "pred"}
+        lags = sum(ring.shape[1] for ring in scene.states)
+        with maps.memory(13 * 125 * (lags + 7)):  # room for 13 units in a task
+            assert_random_libraries(scene, ranked)
 
-    check()
+    with maps.tasks_run() as counts:
+        check()
     assert counts["ranks"]
     assert counts["merge"]
 
@@ -142,16 +153,27 @@ def test_tune_with_a_target(scene):
 @pytest.mark.parametrize(
     "options",
     [
-        {"E": 6, "lib_sizes": [30, 100, 300], "samples": 7},
-        {"algorithm": "smap", "lib_sizes": [30, 100, 300], "samples": 7},
-        {"algorithm": "smap", "k": 9, "sampling": "window", "lib_sizes": [8, 12, 20]},
-        {"algorithm": "smap", "sampling": "run", "lib_sizes": [40]},
+        {"E": 6, "lib_sizes": [30, 2500], "samples": 900},
+        {"algorithm": "smap", "lib_sizes": [30, 2500], "samples": 900},
+        {"algorithm": "smap", "k": 9, "sampling": "window", "lib_sizes": [20, 25, 30, 35]},
+        {"algorithm": "smap", "sampling": "run", "lib_sizes": [300, 400]},
     ],
 )
-def test_how_tables_are_shared_changes_nothing(options, calls, monkeypatch):
-    ds, counts = maps.raster((20, 20)), calls(batches.Bundle, "within")
-    expected = maps.quick(ds, **options, bidirectional=False)
-    assert counts["within"] == 1
-    monkeypatch.setattr(batches, "SHORTEST_TASK", 2e4)
-    maps.assert_same(maps.quick(ds, **options, bidirectional=False), expected, 1e-9)
-    assert counts["within"] > 2
+def test_how_tables_are_shared_changes_nothing(options):
+    """Two million members share a table of distances."""
+    ds = maps.raster((56, 56), missing=0)
+
+    def curve_of(**more):
+        with maps.tasks_run() as counts:
+            result = maps.quick(ds, **options | more, pred=16, bidirectional=False)
+        return result.isel(link=0), counts["index"]
+
+    together, tables = curve_of()
+    assert tables > 1
+    for size in options["lib_sizes"]:
+        alone, tables = curve_of(lib_sizes=[size], **{"samples": 7} if "samples" in options else {})
+        assert tables == 1
+        if "samples" in options:
+            assert_allclose(together.rho_sample.sel(lib_size=size)[:7], alone.rho_sample[0], 1e-9)
+        else:
+            assert_allclose(together.rho.sel(lib_size=size), alone.rho[0], atol=1e-9)
