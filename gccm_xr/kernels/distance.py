@@ -34,7 +34,7 @@ _DROPPED_BITS = 20
 _ZERO, _FARTHEST = 2.0**-92, 2.0**35
 _SHIFT = POSITION_BITS - _DROPPED_BITS
 # Keys start at the smallest normal float, since a process may have chosen to flush smaller ones.
-_OFFSET = (1 << 52 - _SHIFT) - int(np.float64(_ZERO).view(np.int64))
+_OFFSET = (1 << (52 - _SHIFT)) - int(np.float64(_ZERO).view(np.int64))
 LAST_ZERO_KEY = np.int64(1 << 52 | POSITION_MASK).view(np.float64)
 
 
@@ -48,16 +48,19 @@ class Metric(NamedTuple):
         return int(self.rings[-1])
 
 
+class Pair(NamedTuple):
+    """A packet of predicted states, and the one state or box of states that it is compared with."""
+
+    queries: np.ndarray  # (packet, lag, lane)
+    packet: int
+    rows: np.ndarray  # (row, lag)
+    row: int
+    box: bool  # whether this row and the next are the low and high corners of a box
+
+
 @inline
-def _term(
-    queries: np.ndarray,
-    packet: int,
-    rows: np.ndarray,
-    row: int,
-    box: bool,
-    lag: int,
-    manhattan: bool,
-) -> Vector:
+def _term(pair: Pair, lag: int, manhattan: bool) -> Vector:
+    queries, packet, rows, row, box = pair
     lags = queries.shape[1]
     query, other = load(queries, packet * lags + lag), splat(element(rows, row * lags + lag))
     if box:
@@ -67,50 +70,36 @@ def _term(
 
 
 @inline
-def _ring(
-    queries: np.ndarray,
-    packet: int,
-    rows: np.ndarray,
-    row: int,
-    box: bool,
-    start: int,
-    stop: int,
-    manhattan: bool,
-    average: bool,
-) -> Vector:
+def _ring(pair: Pair, start: int, stop: int, manhattan: bool, average: bool) -> Vector:
     """The sum or mean of the differences in some lags; NaN where none is shared."""
-    total = _term(queries, packet, rows, row, box, start, manhattan)
+    total = _term(pair, start, manhattan)
     for lag in range(start + 1, stop):
-        total = total + _term(queries, packet, rows, row, box, lag, manhattan)
+        total = total + _term(pair, lag, manhattan)
     if lanes.count(total == total) == LANES:  # nothing is missing, so nothing needs counting
         return total * (1 / (stop - start) if average else 1.0)
     total, shared = splat(0.0), splat(0.0)
     for lag in range(start, stop):
-        term = _term(queries, packet, rows, row, box, lag, manhattan)
+        term = _term(pair, lag, manhattan)
         total = total + maximum(term, 0.0)
         shared = shared + where(term == term, 1.0, 0.0)
     return total * (1.0 / (shared if average else minimum(shared, 1.0)))
 
 
 @inline
-def _squared(
-    queries: np.ndarray, packet: int, rows: np.ndarray, row: int, box: bool, metric: Metric
-) -> Vector:
-    """Squared distance from a packet to a state, or to the nearest point of a box of states.
-
-    A box is two rows, its low and high corners. The result is NaN where nothing is shared.
-    """
+def _squared(pair: Pair, metric: Metric) -> Vector:
+    """Squared distance to the state, or to the box's nearest point; NaN where nothing is shared."""
     rings, manhattan, average = metric
     if len(rings) == 2:
-        if queries.shape[1] == 3 and average and not manhattan:
+        lags = pair.queries.shape[1]
+        if lags == 3 and average and not manhattan:
             # The defaults, as constants: the unrolled loop is twice as fast.
-            return _ring(queries, packet, rows, row, box, 0, 3, False, True)
-        mean = _ring(queries, packet, rows, row, box, 0, queries.shape[1], manhattan, average)
+            return _ring(pair, 0, 3, False, True)
+        mean = _ring(pair, 0, lags, manhattan, average)
         return mean * mean if manhattan else mean
     total, shared = splat(0.0), splat(0.0)
     for ring in range(len(rings) - 1):
         start, stop = element(rings, ring), element(rings, ring + 1)
-        mean = _ring(queries, packet, rows, row, box, start, stop, manhattan, average)
+        mean = _ring(pair, start, stop, manhattan, average)
         total = total + maximum(mean if manhattan else lanes.sqrt(mean), 0.0)
         shared = where(mean == mean, shared + 1.0, shared)
     mean = total / shared
@@ -118,19 +107,11 @@ def _squared(
 
 
 @inline
-def key_of(
-    queries: np.ndarray,
-    packet: int,
-    rows: np.ndarray,
-    row: int,
-    box: bool,
-    position: int,
-    metric: Metric,
-) -> Vector:
+def key_of(pair: Pair, position: int, metric: Metric) -> Vector:
     """The key of a state, or a bound below every key in a box whose first position is given."""
-    squared = _squared(queries, packet, rows, row, box, metric)
-    bits = lanes.view_ints(maximum(squared, _ZERO)) + (_OFFSET + (1 << _DROPPED_BITS - 1))
-    key = lanes.view_floats(bits << _SHIFT & ~POSITION_MASK | position)
+    squared = _squared(pair, metric)
+    bits = lanes.view_ints(maximum(squared, _ZERO)) + (_OFFSET + (1 << (_DROPPED_BITS - 1)))
+    key = lanes.view_floats(((bits << _SHIFT) & ~POSITION_MASK) | position)
     return where(squared < _FARTHEST, key, NO_CANDIDATE)
 
 

@@ -30,24 +30,26 @@ def sites(units: np.ndarray, width: int) -> np.ndarray:
 
 
 class Marks(NamedTuple):
-    """Scratch space for walking a graph from a packet's eight units at once."""
+    """An exclusion, with scratch space for walking a graph from a packet's eight units at once."""
 
+    exclusion: Exclusion
     reached: np.ndarray  # by unit, one bit for each lane that has reached it
     fresh: np.ndarray  # by parity of the step and unit, the bits that this step added
     frontier: np.ndarray
     touched: np.ndarray  # its last element counts the units in it
 
     @classmethod
-    def of(cls, zone: Exclusion) -> "Marks":
-        n = len(zone.starts) - 1
+    def of(cls, exclusion: Exclusion) -> "Marks":
+        n = len(exclusion.starts) - 1
         bits = np.zeros((3, n), np.uint8)
-        return cls(bits[0], bits[1:], np.empty((2, n), np.int64), np.zeros(n + 1, np.int64))
+        frontier, touched = np.empty((2, n), np.int64), np.zeros(n + 1, np.int64)
+        return cls(exclusion, bits[0], bits[1:], frontier, touched)
 
 
 @kernel
-def mark(zone: Exclusion, sites: np.ndarray, packet: int, marks: Marks) -> None:
+def mark(marks: Marks, sites: np.ndarray, packet: int) -> None:
     """Replace the marks by those of a packet. A raster needs none."""
-    reached, fresh, frontier, touched = marks
+    exclusion, reached, fresh, frontier, touched = marks
     if len(reached) == 0:
         return
     for i in range(touched[-1]):
@@ -60,13 +62,13 @@ def mark(zone: Exclusion, sites: np.ndarray, packet: int, marks: Marks) -> None:
             reached[unit] = fresh[0, unit] = 1 << lane
             touched[seen] = frontier[0, seen] = unit
             seen = size = seen + 1
-    for step in range(zone.steps):
+    for step in range(exclusion.steps):
         now, then = step & 1, 1 - (step & 1)
         grown = 0
         for i in range(size):
             unit = frontier[now, i]
-            for edge in range(zone.starts[unit], zone.starts[unit + 1]):
-                other = zone.neighbours[edge]
+            for edge in range(exclusion.starts[unit], exclusion.starts[unit + 1]):
+                other = exclusion.neighbours[edge]
                 added = fresh[now, unit] & ~reached[other]
                 if added:
                     if not reached[other]:
@@ -86,18 +88,13 @@ def mark(zone: Exclusion, sites: np.ndarray, packet: int, marks: Marks) -> None:
 
 @inline
 def allowed(
-    key: Vector,
-    zone: Exclusion,
-    marks: Marks,
-    sites: np.ndarray,
-    packet: int,
-    row: int,
-    column: int,
+    key: Vector, marks: Marks, sites: np.ndarray, packet: int, row: int, column: int
 ) -> Vector:
-    """The key of the unit at a site, withdrawn from the lanes whose zone holds it."""
+    """The key of the unit at a site, withdrawn from the lanes that exclude it."""
     if len(marks.reached):
         return where(lanes.from_bits(marks.reached[row]), NO_CANDIDATE, key)
-    rows, columns, steps = load(sites, 2 * packet), load(sites, 2 * packet + 1), zone.steps
+    rows, columns = load(sites, 2 * packet), load(sites, 2 * packet + 1)
+    steps = marks.exclusion.steps
     # The margins to the square's four sides: if any is negative, so is their union of bits.
     margins = (rows - (row - steps)) | ((row + steps) - rows)
     margins = margins | (columns - (column - steps)) | ((column + steps) - columns)

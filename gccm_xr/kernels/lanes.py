@@ -111,9 +111,10 @@ def _instruction(for_ints: str, for_floats: str = "") -> Callable[..., Any]:
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, floats, a, b: (builder.fcmp_ordered if floats else builder.icmp_signed)(
-        symbol, a, b
-    )
+    def emit(builder: Any, floats: bool, a: Any, b: Any) -> Any:
+        return builder.fcmp_ordered(symbol, a, b) if floats else builder.icmp_signed(symbol, a, b)
+
+    return emit
 
 
 def _choice(symbol: str) -> Callable[..., Any]:
@@ -125,24 +126,12 @@ def _of_numbers(name: str) -> Callable[..., Any]:
     return lambda builder, floats, a, b: _llvm(builder, name, a.type, a, b, flags=("nnan", "nsz"))
 
 
-def minimum(a: Vector, b: Vector) -> Vector:
-    """The smaller of each lane, or `b` where either is NaN."""
-    raise TypeError("minimum runs only inside a kernel")
+def _function(emit: Callable[..., Any]) -> Callable[[Vector, Vector], Vector]:
+    def function(a: Vector, b: Vector) -> Vector:
+        raise TypeError("functions of vectors run only inside a kernel")
 
-
-def lesser(a: Vector, b: Vector) -> Vector:
-    """`minimum` of floats that are not NaN. LLVM never turns it into a slow masked store."""
-    raise TypeError("lesser runs only inside a kernel")
-
-
-def greater(a: Vector, b: Vector) -> Vector:
-    """`maximum` of floats that are not NaN."""
-    raise TypeError("greater runs only inside a kernel")
-
-
-def maximum(a: Vector, b: Vector) -> Vector:
-    """The larger of each lane, or `b` where either is NaN."""
-    raise TypeError("maximum runs only inside a kernel")
+    _define(function, emit)
+    return function
 
 
 _define(operator.add, _instruction("add", "fadd"))
@@ -156,10 +145,11 @@ _define(operator.rshift, _instruction("lshr"))
 _define(operator.lt, _comparison("<"), _MASK)
 _define(operator.le, _comparison("<="), _MASK)
 _define(operator.eq, _comparison("=="), _MASK)
-_define(minimum, _choice("<"))
-_define(maximum, _choice(">"))
-_define(lesser, _of_numbers("llvm.minnum.v8f64"))
-_define(greater, _of_numbers("llvm.maxnum.v8f64"))
+# The smaller or the larger of each lane, or the second operand where either is NaN.
+minimum, maximum = _function(_choice("<")), _function(_choice(">"))
+# The same for floats that are not NaN. LLVM never turns these into a slow masked store.
+lesser = _function(_of_numbers("llvm.minnum.v8f64"))
+greater = _function(_of_numbers("llvm.maxnum.v8f64"))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, item: Any) -> Any:

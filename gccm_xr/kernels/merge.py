@@ -4,7 +4,7 @@ import numpy as np
 
 from gccm_xr.kernels.compiler import kernel
 from gccm_xr.kernels.distance import NO_CANDIDATE, POSITION_MASK, insert
-from gccm_xr.kernels.lanes import load
+from gccm_xr.kernels.lanes import LANES, load
 
 _NONE = np.float64(NO_CANDIDATE).view(np.int64)
 
@@ -49,6 +49,6 @@ def _renumber(keys: np.ndarray, positions: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def _insert_all(keys: np.ndarray, k: int, merged: np.ndarray) -> None:
-    for start in range(0, len(keys) // 8, k):
+    for start in range(0, len(keys) // LANES, k):
         for row in range(start, start + k):
             insert(merged, start, k, load(keys, row))

@@ -6,7 +6,7 @@ import numpy as np
 
 from gccm_xr.kernels.compiler import inline, kernel
 
-_PROBES = 12
+_PROBES = 12  # states that choose a split. Any split gives exact searches
 
 
 class Partition(NamedTuple):

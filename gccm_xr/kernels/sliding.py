@@ -21,7 +21,7 @@ from gccm_xr.kernels.pool import Packets, Pool
 from gccm_xr.kernels.simplex import weigh, weighted_sum
 from gccm_xr.kernels.table import fill, scan
 
-_COLUMN_BYTES = 1 << 23
+_COLUMN_BYTES = 1 << 23  # of a band's column lists, which affects only speed
 
 
 class Slide(NamedTuple):
@@ -66,7 +66,7 @@ def slide(
     packets: Packets,
     k: int,
     metric: Metric,
-    zone: Exclusion,
+    exclusion: Exclusion,
 ) -> np.ndarray:
     """Moments (window, cause, moment) for each (down, across) shape in turn, row by row.
 
@@ -79,8 +79,9 @@ def slide(
         rows = max(down.length // down.step // 8 + 1, _COLUMN_BYTES // (width * k * LANES * 8))
         for row in range(0, down.number, rows):
             count = min(rows, down.number - row)
-            bands.append((down.length, down.step, count, down.starts[row], *across))
-    most_down, most_across = np.max(bands, axis=0)[[2, 6]].tolist()
+            bands.append((Slide(down.length, down.step, count, down.starts[row]), across))
+    most_down = max(down.number for down, _ in bands)
+    most_across = max(across.number for _, across in bands)
     scratch = _Scratch(
         lanes.empty(len(values) + 1),
         _lists(width * most_down * (cells.shape[1] > 1), k),
@@ -91,8 +92,8 @@ def slide(
         np.empty((causes, MOMENTS)),
     )
     sums = np.zeros((sum(down.number * across.number for down, across in shapes) * causes, MOMENTS))
-    marks = Marks.of(zone)
-    _slide(pool, values, cells, np.array(bands), packets, metric, zone, marks, scratch, sums)
+    marks = Marks.of(exclusion)
+    _slide(pool, values, cells, np.array(bands), packets, metric, marks, scratch, sums)
     return sums.reshape(-1, causes, MOMENTS)
 
 
@@ -206,7 +207,6 @@ def _slide(
     bands: np.ndarray,
     packets: Packets,
     metric: Metric,
-    zone: Exclusion,
     marks: Marks,
     scratch: _Scratch,
     sums: np.ndarray,
@@ -215,11 +215,11 @@ def _slide(
     k, (width, height) = len(running), cells.shape
     clear(table, len(values), 1)
     for packet in range(len(packets.states)):
-        fill(pool, packets, packet, metric, zone, marks, table)
+        fill(pool, packets, packet, metric, marks, table)
         library = 0
         for b in range(len(bands)):
-            down = Slide(bands[b, 0], bands[b, 1], bands[b, 2], bands[b, 3])
-            across = Slide(bands[b, 4], bands[b, 5], bands[b, 6], bands[b, 7])
+            down = Slide(bands[b, 0, 0], bands[b, 0, 1], bands[b, 0, 2], bands[b, 0, 3])
+            across = Slide(bands[b, 1, 0], bands[b, 1, 1], bands[b, 1, 2], bands[b, 1, 3])
             depth, free = min(k, down.length), 0
             for column in range(width if height > 1 else 0):
                 rows = columns.rows[column::width]

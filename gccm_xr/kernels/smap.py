@@ -10,14 +10,7 @@ import numpy as np
 
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
-from gccm_xr.kernels.distance import (
-    NO_CANDIDATE,
-    Metric,
-    clear,
-    copy,
-    distance_of,
-    named_by,
-)
+from gccm_xr.kernels.distance import NO_CANDIDATE, Metric, clear, copy, distance_of, named_by
 from gccm_xr.kernels.exclusion import Exclusion, Marks
 from gccm_xr.kernels.lanes import Vector, element, load, maximum, minimum, splat, store, where
 from gccm_xr.kernels.pool import Members, Packets, Pool
@@ -26,7 +19,7 @@ from gccm_xr.kernels.table import fill, scan
 
 # A lag with less than this share of its mean square left, given the earlier ones, gets no slope.
 _FLAT = 1e-10
-_LARGEST_EXPONENT = 200.0
+_LARGEST_EXPONENT = 200.0  # within the range of `decay`; the weight is then 1e-87
 
 
 class _Scratch(NamedTuple):
@@ -46,7 +39,7 @@ def predict(
     k: int,
     thetas: np.ndarray,
     metric: Metric,
-    zone: Exclusion,
+    exclusion: Exclusion,
 ) -> np.ndarray:
     """(library, packet, theta x cause, lane), from the k nearest candidates, or all if k is 0."""
     lags, causes = pool.states.shape[1], values.shape[1]
@@ -62,7 +55,7 @@ def predict(
         lanes.empty(lags + 1, lags + causes),
     )
     predicted = lanes.empty(len(members.extends), len(packets.states), len(thetas) * causes)
-    _predict(pool, rows, members, packets, thetas, metric, zone, Marks.of(zone), scratch, predicted)
+    _predict(pool, rows, members, packets, thetas, metric, Marks.of(exclusion), scratch, predicted)
     return predicted
 
 
@@ -164,7 +157,6 @@ def _predict(
     packets: Packets,
     thetas: np.ndarray,
     metric: Metric,
-    zone: Exclusion,
     marks: Marks,
     scratch: _Scratch,
     predicted: np.ndarray,
@@ -174,7 +166,7 @@ def _predict(
     libraries, count, outputs, _ = predicted.shape
     lags, columns = pool.states.shape[1], rows.shape[1]
     for packet in range(count):
-        fill(pool, packets, packet, metric, zone, marks, table)
+        fill(pool, packets, packet, metric, marks, table)
         for at in range(len(rows)):
             store(distances, at, _distance_or_nan(load(table, at)))
         start, summed, candidates, closest = 0, splat(0.0), splat(0.0), splat(np.inf)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import inline, kernel
-from gccm_xr.kernels.distance import Metric, clear, copy, insert, key_of
+from gccm_xr.kernels.distance import Metric, Pair, clear, copy, insert, key_of
 from gccm_xr.kernels.exclusion import Exclusion, Marks, allowed, mark
 from gccm_xr.kernels.lanes import element, load, store, to_bits
 from gccm_xr.kernels.pool import Members, Packets, Pool
@@ -15,20 +15,14 @@ from gccm_xr.kernels.pool import Members, Packets, Pool
 
 @kernel
 def fill(
-    pool: Pool,
-    packets: Packets,
-    packet: int,
-    metric: Metric,
-    zone: Exclusion,
-    marks: Marks,
-    table: np.ndarray,
+    pool: Pool, packets: Packets, packet: int, metric: Metric, marks: Marks, table: np.ndarray
 ) -> None:
     """Write a packet's key to each unit of the pool."""
-    mark(zone, packets.sites, packet, marks)
+    mark(marks, packets.sites, packet)
     for at in range(len(pool.states)):
-        key = key_of(packets.states, packet, pool.states, at, False, at, metric)
+        key = key_of(Pair(packets.states, packet, pool.states, at, False), at, metric)
         row, column = pool.sites[at, 0], pool.sites[at, 1]
-        store(table, at, allowed(key, zone, marks, packets.sites, packet, row, column))
+        store(table, at, allowed(key, marks, packets.sites, packet, row, column))
 
 
 @inline
@@ -51,12 +45,12 @@ def scan(
 
 
 def search(
-    pool: Pool, members: Members, packets: Packets, k: int, metric: Metric, zone: Exclusion
+    pool: Pool, members: Members, packets: Packets, k: int, metric: Metric, exclusion: Exclusion
 ) -> np.ndarray:
     """The k smallest keys in each library, ascending, as (library, packet, k, lane)."""
     keys = lanes.empty(len(members.extends), len(packets.states), k)
     table = lanes.empty(len(pool.states))
-    _search(pool, members, packets, metric, zone, Marks.of(zone), table, keys)
+    _search(pool, members, packets, metric, Marks.of(exclusion), table, keys)
     return keys
 
 
@@ -66,7 +60,6 @@ def _search(
     members: Members,
     packets: Packets,
     metric: Metric,
-    zone: Exclusion,
     marks: Marks,
     table: np.ndarray,
     keys: np.ndarray,
@@ -74,7 +67,7 @@ def _search(
     positions, bounds, extends = members
     libraries, count, k, _ = keys.shape
     for packet in range(count):
-        fill(pool, packets, packet, metric, zone, marks, table)
+        fill(pool, packets, packet, metric, marks, table)
         for library in range(libraries):
             nearest = (library * count + packet) * k
             if extends[library]:

@@ -6,13 +6,13 @@ import numpy as np
 
 from gccm_xr.kernels import lanes
 from gccm_xr.kernels.compiler import kernel
-from gccm_xr.kernels.distance import Metric, clear, copy, insert, key_of
+from gccm_xr.kernels.distance import Metric, Pair, clear, copy, insert, key_of
 from gccm_xr.kernels.exclusion import Exclusion, Marks, allowed, mark
 from gccm_xr.kernels.lanes import element, load, store, to_bits
 from gccm_xr.kernels.partition import Partition
 from gccm_xr.kernels.pool import Packets, Pool
 
-LEAF = 24
+LEAF = 24  # the most states in a leaf, which affects only speed
 _START, _STOP, _CHILD, _FIRST = range(4)
 
 
@@ -112,12 +112,14 @@ def _fill(pool: Pool, order: np.ndarray, places: np.ndarray, forest: Forest) -> 
             boxes[2 * node, lag], boxes[2 * node + 1, lag] = low, high
 
 
-def search(forest: Forest, packets: Packets, k: int, metric: Metric, zone: Exclusion) -> np.ndarray:
+def search(
+    forest: Forest, packets: Packets, k: int, metric: Metric, exclusion: Exclusion
+) -> np.ndarray:
     """The k smallest keys in each library, ascending, as (library, packet, k, lane)."""
     keys = lanes.empty(len(forest.extends), len(packets.states), k)
     depth = len(forest.nodes) // 2 + 1 + LEAF
     pending, floors = np.empty(depth, np.int64), lanes.empty(depth)
-    _search(forest, packets, metric, zone, Marks.of(zone), pending, floors, keys)
+    _search(forest, packets, metric, Marks.of(exclusion), pending, floors, keys)
     return keys
 
 
@@ -126,7 +128,6 @@ def _search(
     forest: Forest,
     packets: Packets,
     metric: Metric,
-    zone: Exclusion,
     marks: Marks,
     pending: np.ndarray,
     floors: np.ndarray,
@@ -136,7 +137,7 @@ def _search(
     queries, sites = packets.states, packets.sites
     count, k = keys.shape[1], keys.shape[2]
     for packet in range(count):
-        mark(zone, sites, packet, marks)
+        mark(marks, sites, packet)
         for tree in range(len(extends)):
             nearest = (tree * count + packet) * k
             if extends[tree]:
@@ -156,23 +157,21 @@ def _search(
                         top = depth
                         for at in range(element(nodes, 4 * node), element(nodes, 4 * node + _STOP)):
                             position = element(members, 3 * at)
-                            key = key_of(queries, packet, states, at, False, position, metric)
+                            key = key_of(Pair(queries, packet, states, at, False), position, metric)
                             pending[np.uint64(top)] = at
                             store(floors, top, key)
                             top += to_bits(key < worst) != 0
                         for i in range(depth, top):
                             site = 3 * element(pending, i) + 1
                             row, column = element(members, site), element(members, site + 1)
-                            key = allowed(load(floors, i), zone, marks, sites, packet, row, column)
+                            key = allowed(load(floors, i), marks, sites, packet, row, column)
                             worst = insert(keys, nearest, k, key)
                         break
                     one, two = child, child + 1
-                    first, second = (
-                        element(nodes, 4 * one + _FIRST),
-                        element(nodes, 4 * two + _FIRST),
-                    )
-                    to_one = key_of(queries, packet, boxes, 2 * one, True, first, metric)
-                    to_two = key_of(queries, packet, boxes, 2 * two, True, second, metric)
+                    first = element(nodes, 4 * one + _FIRST)
+                    second = element(nodes, 4 * two + _FIRST)
+                    to_one = key_of(Pair(queries, packet, boxes, 2 * one, True), first, metric)
+                    to_two = key_of(Pair(queries, packet, boxes, 2 * two, True), second, metric)
                     live = lanes.minimum(to_one, to_two) < worst
                     if 2 * lanes.count(live & (to_two < to_one)) > lanes.count(live):
                         one, two, to_one, to_two = two, one, to_two, to_one
