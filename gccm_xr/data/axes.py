@@ -38,18 +38,20 @@ def spatial_dims(obj: xr.Dataset | xr.DataArray) -> tuple[Hashable, Hashable]:
     that are plainly not spatial. Two dimensions that nothing tells apart are taken as stored.
     """
     marked = {dim: _axes_of(obj, dim) for dim in obj.dims}
-    ys, xs = ([dim for dim in marked if marked[dim] == {axis}] for axis in "yx")
-    ys, xs = ([dim for dim in dims if obj.sizes[dim] > 1] or dims for dims in (ys, xs))
+    ys = [dim for dim in marked if marked[dim] == {"y"}]
+    xs = [dim for dim in marked if marked[dim] == {"x"}]
+    ys = [dim for dim in ys if obj.sizes[dim] > 1] or ys
+    xs = [dim for dim in xs if obj.sizes[dim] > 1] or xs
     if len(ys) == len(xs) == 1:
         return ys[0], xs[0]
     if curvilinear := _curvilinear_dims(obj, ys, xs):
         return curvilinear
 
-    wanted = (not ys) + (not xs)
+    lacking = [ys, xs].count([])
     others = [dim for dim in _stored_order(obj) if not marked[dim] and _may_be_spatial(obj, dim)]
-    if len(others) > wanted:
+    if len(others) > lacking:
         others = [dim for dim in others if obj[dim].dtype.kind in "iuf"] or others
-    if len(ys) <= 1 and len(xs) <= 1 and len(others) == wanted:
+    if len(ys) <= 1 and len(xs) <= 1 and len(others) == lacking:
         return (ys or others)[0], (xs or others)[-1]
     raise ValueError(
         f"cannot tell which two of the dimensions {dict(obj.sizes)} span the map (candidates: "
@@ -209,7 +211,8 @@ def _check_steps(name: Hashable, labels: np.ndarray, steps: np.ndarray, rounding
     # A gap is a rare long step between short ones; interleaved grids give many, or runs of them.
     at = jumps[steps[jumps].argmax()]
     usual = np.quantile(steps, 0.75, method="lower")
-    alone = np.count_nonzero(jumps == at) == (2 if 0 < at < steps.size - 1 else 1)
+    sides = 2 if 0 < at < steps.size - 1 else 1
+    alone = np.count_nonzero(jumps == at) == sides
     if alone and steps[at] > _STEP_RATIO * usual:
         raise ValueError(
             f"coordinate {name!r} has a gap between {labels[at]} and {labels[at + 1]}, where the "

@@ -103,6 +103,7 @@ class Graph(Space):
         member = np.full(self.shape, np.nan)
         member[units] = 1
         orders = np.arange(min(steps, self.shape[0]) + 1)
+        # In parts of a million (centre, ring) counts, to bound the memory.
         parts = np.array_split(centres, 1 + len(centres) * len(orders) // 1_000_000)
         return np.concatenate([self._tile.rings(member, p, orders)[1].sum(axis=1) for p in parts])
 

@@ -41,6 +41,7 @@ def _matched(
         by_row = given_graph(rows, columns, layout)
     except ValueError:  # then its ids are not row numbers
         return by_id
+    # Under the wrong matching, edges join units from anywhere on the map.
     if layout.edge_lengths(by_id).mean() > 2 * layout.edge_lengths(by_row).mean():
         raise ValueError(
             "graph is matched by id, but its ids look like row numbers: by the table's index it "

@@ -54,7 +54,7 @@ def refuse_panel(places: np.ndarray, table: pd.DataFrame) -> None:
         fix = f"open it with time={likely[0]!r} to analyse each period's map"
     elif len(times) > 1 and _filled(places, table[times]) >= 0.1:
         fix = f"combine {times} in one column, and open it with that as time="
-    elif whole := [name for name in times if _filled(places, table[[name]], 0.5) >= 0.9]:
+    elif whole := [name for name in times if _filled(places, table[[name]], repeats=0.5) >= 0.9]:
         fix = f"keep one row a unit and period, and open it with time={whole[0]!r}"
     else:
         return
@@ -91,7 +91,7 @@ def _is_time(column: pd.Series) -> bool:
 
 
 def _filled(places: np.ndarray, columns: pd.DataFrame, repeats: float = 0.01) -> float:
-    """The share of (place, period) pairs that have a row; 0 if more than a few have several."""
+    """The share of (place, period) pairs with a row; 0 if over `repeats` of the rows repeat one."""
     periods = columns.groupby(list(columns), dropna=False, sort=False).ngroup().to_numpy()
     pairs = len(pd.unique(places * (periods.max() + 1) + periods))
     if periods.max() == 0 or pairs < (1 - repeats) * len(places):

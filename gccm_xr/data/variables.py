@@ -59,7 +59,7 @@ def numeric(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
     return array.squeeze(single, drop=True)
 
 
-def _places(own: pd.Index, wanted: pd.Index, rounded: bool) -> np.ndarray:
+def _label_positions(own: pd.Index, wanted: pd.Index, rounded: bool) -> np.ndarray:
     """Where each wanted label lies among a mask's own, or -1."""
     if not rounded or {own.dtype.kind, wanted.dtype.kind} != {"f"}:
         return own.get_indexer(wanted)
@@ -77,7 +77,7 @@ def _aligned(mask: xr.DataArray, ds: xr.Dataset, argument: str, space: Space) ->
             raise ValueError(f"{argument} has a dimension {dim!r} that the Dataset lacks")
         if dim in mask.indexes and dim in ds.indexes:
             if not mask.indexes[dim].equals(ds.indexes[dim]):
-                places = _places(mask.indexes[dim], ds.indexes[dim], dim in axes)
+                places = _label_positions(mask.indexes[dim], ds.indexes[dim], dim in axes)
                 if (places < 0).any():
                     raise ValueError(
                         f"{argument} lacks {dim}={ds.indexes[dim][places < 0][0]}; "
