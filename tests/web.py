@@ -19,6 +19,9 @@ class Site:
         (new := self.folder / "fault.new").write_text(json.dumps([pattern, status, times]))
         new.replace(self.folder / "fault.json")
 
+    def list_folders(self):
+        (self.folder / "listings").touch()
+
     def requests(self):
         return list(map(json.loads, (self.folder / "requests.log").read_text().splitlines()))
 
@@ -44,9 +47,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
             fault.write_text(json.dumps([pattern, status, times - 1]))
             return self.send_error(status)
         file = Path(unquote(urlsplit(self.path).path[1:]))
-        if not file.is_file():
+        if not file.exists() or (file.is_dir() and not Path("listings").exists()):
             return self.send_error(404)
-        whole = content = file.read_bytes()
+        if file.is_dir():
+            links = (part.name + ("/" if part.is_dir() else "") for part in file.iterdir())
+            whole = content = "".join(f'<a href="{link}">{link}</a>' for link in links).encode()
+        else:
+            whole = content = file.read_bytes()
         self.send_response(206 if wanted else 200)
         if wanted:
             first, last = wanted.removeprefix("bytes=").split("-")

@@ -26,7 +26,7 @@ def check_destinations(outputs: Mapping[str, str], inputs: list[str]) -> None:
         from gccm_xr.plot.backends import file_format  # seconds to import
 
         file_format(outputs["figure"])
-    taken = {}
+    taken: dict[Path, str] = {}
     for path in filter(None, map(_local_path, inputs)):
         taken |= dict.fromkeys(_with_parts(path), f"the input {path}")
     read = set(taken)

@@ -15,6 +15,7 @@ from gccm_xr.data.decoding import NETCDF_SUFFIXES, decoded
 from gccm_xr.io import tables
 from gccm_xr.io.cubes import read_netcdf, read_zarr
 from gccm_xr.io.merging import merge_rasters, with_distinct_names
+from gccm_xr.io.places import Column
 from gccm_xr.io.rasters import read_raster
 from gccm_xr.io.sources import Source
 
@@ -34,8 +35,8 @@ _MEMBERS = (
 def open_dataset(
     source: PathLike | Iterable[PathLike],
     *,
-    x: tables.Column = None,
-    y: tables.Column = None,
+    x: Column = None,
+    y: Column = None,
     id: str | None = None,
     time: str | None = None,
     resampling: str | None = None,
@@ -52,7 +53,8 @@ def open_dataset(
         GeoTIFF and other GDAL rasters, NetCDF and Zarr; or vector files, CSV and Excel; or zip
         archives of those. The suffix tells the format, and a folder or URL without one is Zarr.
     x, y : str or False, optional
-        A table's coordinate columns, by default a pair such as lon and lat. False gives none.
+        A table's coordinate columns, by default a pair such as lon and lat. ``x`` alone names a
+        column of WKT or GeoJSON, and False gives no locations.
     id : str, optional
         The column that labels a table's units, and by which several tables are joined.
     time : str, optional
@@ -67,10 +69,11 @@ def open_dataset(
     storage_options : mapping, optional
         fsspec options for URLs, such as ``key``, ``secret`` and ``endpoint_url``.
     **kwargs
-        Options of the format, given to every file. Rasters: ``chunks``, ``driver`` and
-        ``overview_level``. NetCDF and Zarr: those of ``xarray.open_dataset``. Vector files: those
-        of ``pyogrio.read_dataframe``, such as ``layer``. CSV and Excel: ``sep``, ``decimal``,
-        ``thousands``, ``encoding``, ``skiprows``, ``na_values``, ``text``, ``crs`` and ``sheet``.
+        Options of the format; one that no file uses is refused. Rasters: ``chunks``, ``driver``
+        and ``overview_level``. NetCDF and Zarr: those of ``xarray.open_dataset``. Tables: ``crs``,
+        such as "EPSG:4326" or "planar". Vector files: those of ``pyogrio.read_dataframe``, such as
+        ``layer``. CSV and Excel: ``decimal``, ``thousands``, ``skiprows``, ``na_values`` and
+        ``text``; ``sep`` and ``encoding`` for CSV, and ``sheet`` for Excel.
 
     Returns
     -------
@@ -96,9 +99,7 @@ def open_dataset(
         return dataset
 
     if readers[0] is None:
-        options = {"id": id, "time": time, "x": x, "y": y, **kwargs}
-        parts = [tables.read_table(each, fills, **options) for each in sources]
-        dataset = masked(tables.join_tables(sources, parts, id) if parts[1:] else parts[0])
+        dataset = masked(tables.read_tables(sources, fills, id=id, time=time, x=x, y=y, **kwargs))
     else:
         parts = [read(each, **kwargs) for each, read in zip(sources, readers, strict=True)]
         parts = [masked(part) for part in with_distinct_names(sources, parts)]

@@ -1,8 +1,6 @@
 """Where a raster's cells lie, and how two rasters' cells differ."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,57 +17,37 @@ from gccm_xr.data.axes import (
 )
 
 
-@dataclass(frozen=True)
 class Footprint:
     """A raster put in canonical order (north first, west first), with its place on the ground."""
 
-    dataset: xr.Dataset
-    dims: tuple[Hashable, Hashable]
-    order: dict[Hashable, slice | np.ndarray]
-    crs: Any
-
-    @classmethod
-    def of(cls, dataset: xr.Dataset) -> "Footprint":
-        """Locate a Dataset. Longitudes and latitudes with no CRS are taken as WGS 84."""
+    def __init__(self, dataset: xr.Dataset) -> None:
         from pyproj import CRS
 
-        dims = spatial_dims(dataset)
-        order = {dim: axis_order(dataset, dim, descending=dim == dims[0]) for dim in dims}
-        crs = dataset.rio.crs or ("EPSG:4326" if is_geographic(dataset[dims[1]]) else None)
-        return cls(dataset.isel(order), dims, order, CRS(crs) if crs else None)
+        self.dims = y_dim, x_dim = spatial_dims(dataset)
+        self.shape = dataset.sizes[y_dim], dataset.sizes[x_dim]
+        self.order = {dim: axis_order(dataset, dim, descending=dim == y_dim) for dim in self.dims}
+        self.dataset = dataset.isel(self.order)
+        crs = dataset.rio.crs or ("EPSG:4326" if is_geographic(dataset[x_dim]) else None)
+        self.crs = CRS(crs) if crs else None
+        self.in_degrees = self.crs is not None and self.crs.is_geographic
+        self.centres = None  # the cells' y and x, where the axes have coordinates
+        if y_dim in dataset.coords and x_dim in dataset.coords:
+            y, x = (self.dataset[dim].to_numpy().astype(float) for dim in self.dims)
+            wraps = self.in_degrees and (np.diff(x) < 0).any()
+            self.centres = y, unwrap_longitudes(x) if wraps else x
+        self.transform = self._transform()
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        """Rows and columns."""
-        return self.dataset.sizes[self.dims[0]], self.dataset.sizes[self.dims[1]]
-
-    @property
-    def in_degrees(self) -> bool:
-        """Whether x is a longitude, which repeats every 360."""
-        return self.crs is not None and self.crs.is_geographic
-
-    @cached_property
-    def centres(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The cells' y and x, or None where the axes have no coordinates."""
-        if not all(dim in self.dataset.coords for dim in self.dims):
-            return None
-        y, x = (self.dataset[dim].to_numpy().astype(float) for dim in self.dims)
-        return y, unwrap_longitudes(x) if self.in_degrees and (np.diff(x) < 0).any() else x
-
-    @cached_property
-    def transform(self) -> Any:
+    def _transform(self) -> Any:
         """The affine map from (column, row) to (x, y), or None if the cells are irregular."""
         if self.centres is None:
             mapping = self.dataset.coords.get(self.dataset.rio.grid_mapping)
             stored = None if mapping is None else mapping.attrs.get("GeoTransform")
             return Affine.from_gdal(*map(float, stored.split())) if stored else None
-        if min(self.shape) < 2:
-            return None
-        for centres in self.centres:
-            if not _same_centres(centres, np.linspace(centres[0], centres[-1], centres.size)):
+        for axis in self.centres:
+            if axis.size < 2 or not _same_centres(axis, np.linspace(axis[0], axis[-1], axis.size)):
                 return None
-        (y, x), (dy, dx) = self.centres, map(_step, self.centres)
-        return Affine(dx, 0, x[0] - dx / 2, 0, dy, y[0] - dy / 2)
+        y, x = self.centres
+        return Affine(_step(x), 0, x[0] - _step(x) / 2, 0, _step(y), y[0] - _step(y) / 2)
 
     def in_stored_order(self, dataset: xr.Dataset, dims: tuple[Hashable, Hashable]) -> xr.Dataset:
         """Undo the canonical order, for any Dataset whose ``dims`` are these cells' y and x."""

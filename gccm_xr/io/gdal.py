@@ -6,6 +6,7 @@ handlers on every open, which concurrent tasks must not do.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlencode
 
@@ -22,7 +23,7 @@ def open_with_gdal(source: Source, **open_options: Any) -> Iterator[Any]:
     import rasterio
     from rasterio.session import DummySession
 
-    path, config = _route(source.archive or source)
+    path, config = _route(replace(source, member=None))
     if source.protocol:
         config["CPL_VSIL_CURL_NON_CACHED"] = "/vsi"  # the file may have been replaced
         config |= {"GDAL_HTTP_MAX_RETRY": RETRIES, "GDAL_HTTP_RETRY_DELAY": FIRST_RETRY_SECONDS}
@@ -45,14 +46,13 @@ def _route(source: Source) -> tuple[str, dict[str, Any]]:
     if source.protocol == "s3":
         fs, path = source.filesystem()
         return f"/vsis3/{path}", _identity_of(fs)
-    url, options = source.location, dict(source.storage_options)
+    url, options, config = source.location, dict(source.storage_options), {}
     if source.protocol in ("http", "https"):
+        url = f"/vsicurl/{url}"
         if params := urlencode(options.pop("params", {})):
             url += ("&" if "?" in url else "?") + params
-        headers = "\r\n".join(f"{k}: {v}" for k, v in options.pop("headers", {}).items())
-        url, config = f"/vsicurl/{url}", {"GDAL_HTTP_HEADERS": headers} if headers else {}
-    else:
-        config = {}
+        if headers := options.pop("headers", {}):
+            config["GDAL_HTTP_HEADERS"] = "\r\n".join(f"{k}: {v}" for k, v in headers.items())
     if options:
         raise ValueError(f"GDAL takes no {list(options)}; set its environment variables instead")
     return url, config

@@ -58,7 +58,7 @@ def _read_gal(path: Path) -> tuple[list[str], sparse.csr_array, str | None]:
     """The ids, the matrix, and the id column if the header names one."""
     header, _, body = path.read_text(encoding="utf-8-sig").strip().partition("\n")
     fields = header.split() or [""]
-    n = int(fields[len(fields) > 1])  # "n", or "0 n layer id_column"
+    n = int(fields[1] if fields[1:] else fields[0])  # "0 n layer id_column", or only "n"
     # Words rather than lines, since writers disagree on whether an island gets a blank line.
     words, lists = iter(body.split()), {}
     for unit in words:

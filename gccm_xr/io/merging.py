@@ -2,8 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,30 +23,31 @@ def merge_rasters(
     footprints = []
     for source, dataset in zip(sources, datasets, strict=True):
         with source.reading("a raster"):
-            footprints.append(Footprint.of(_without_single_steps(dataset)))
+            # A lone band or date describes its own file only, and must not be matched with others.
+            lone = {dim for dim, size in dataset.sizes.items() if size == 1}
+            footprints.append(Footprint(dataset.squeeze(lone - {*spatial_dims(dataset)})))
     target = footprints[0]
-    names = {name for footprint in footprints for name in footprint.dataset.data_vars}
+    names = {name for dataset in datasets for name in dataset.data_vars}
     dims = {dim: free_dim_name(dim, names) for dim in target.dims}
     merged = target.in_stored_order(target.dataset, target.dims).rename(dims)
 
     for source, footprint in zip(sources[1:], footprints[1:], strict=True):
-        pair = f"{sources[0]} and {source}"
-        # Coordinates and CRS come from the first file alone, so rounding cannot misalign them.
-        layers = _bare_layers(footprint)
+        pair, layers = f"{sources[0]} and {source}", footprint.dataset
         if differences := target.differences(footprint):
             if method is None:
                 raise ValueError(
                     f"{pair} are on different grids: {'; '.join(differences)}. Pass "
                     "resampling='bilinear' (or 'nearest', 'average') to use the first one's grid"
                 )
-            try:
-                layers = resampled(footprint, target, method).reset_coords(drop=True)
-            except ValueError as error:
-                raise ValueError(f"cannot put {pair} on one grid: {error}") from error
+            with source.explaining(f"cannot put {pair} on one grid"):
+                layers = resampled(footprint, target, method)
+        # Coordinates and CRS come from the first file alone, so rounding cannot misalign them.
+        layers = layers.reset_coords(drop=True).drop_vars(footprint.dims, errors="ignore")
         layers = target.in_stored_order(layers, footprint.dims)
         layers = layers.rename(dict(zip(footprint.dims, dims.values(), strict=True)))
-        layers = _on_steps_of(merged, layers, pair)
-        merged = merged.assign({name: _unmapped(layer) for name, layer in layers.items()})
+        for name, layer in _on_steps_of(merged, layers, pair).items():
+            merged[name] = layer
+            merged[name].encoding.pop("grid_mapping", None)
 
     crs = next((each.dataset.rio.crs for each in footprints if each.dataset.rio.crs), None)
     merged.rio.set_spatial_dims(*reversed(dims.values()), inplace=True)
@@ -59,9 +59,8 @@ def with_distinct_names(
 ) -> list[xr.Dataset]:
     """Prefix the file's stem to each name that several files use."""
     uses = Counter(name for dataset in datasets for name in dataset.data_vars)
-    owners: dict[Any, Source] = {}
+    owners: dict[Hashable, Source] = {}
     renamed = []
-    changes: list[str] = []
     for source, dataset in zip(sources, datasets, strict=True):
         new = {name: f"{source.path.stem}_{name}" for name in dataset.data_vars if uses[name] > 1}
         for name in dataset.data_vars:
@@ -72,27 +71,9 @@ def with_distinct_names(
                 )
             owners[new.get(name, name)] = source
         renamed.append(dataset.rename_vars(new))
-        changes += new.values()
-    if changes:
+    if changes := [name for name in owners if name not in uses]:
         warnings.warn(f"variables that share a name across files became {changes}", stacklevel=3)
     return renamed
-
-
-def _without_single_steps(dataset: xr.Dataset) -> xr.Dataset:
-    """A lone band or date describes its own file only, and must not be matched with others."""
-    cells = spatial_dims(dataset)
-    return dataset.squeeze([d for d, size in dataset.sizes.items() if size == 1 and d not in cells])
-
-
-def _bare_layers(footprint: Footprint) -> xr.Dataset:
-    return footprint.dataset.reset_coords(drop=True).drop_vars(footprint.dims, errors="ignore")
-
-
-def _unmapped(layer: xr.DataArray) -> xr.DataArray:
-    """Forget the name of its own file's grid mapping, which the merged Dataset does not hold."""
-    layer = layer.copy(deep=False)
-    layer.encoding.pop("grid_mapping", None)
-    return layer
 
 
 def _on_steps_of(merged: xr.Dataset, layers: xr.Dataset, pair: str) -> xr.Dataset:

@@ -57,6 +57,8 @@ def _workbook_rows(source: Source, sheet: str | int | None, decimal: str) -> _Ro
 
     require(WORKBOOK_ENGINES[source.path.suffix.lower()], "vector")
     with source.open() as file:
+        if not file.read(2).startswith((b"PK", b"\xd0\xcf", b"\x09")):  # new, old and oldest
+            raise ValueError("it is not a workbook; if it is text, give it the suffix .csv")
         book = pd.read_excel(file, sheet, header=None, dtype=object, na_filter=False)
     sheets = book if sheet is None else {sheet: book}
     sheets = {name: cells.map(as_text) for name, cells in sheets.items()}

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from types import ModuleType
 from typing import Any
@@ -66,7 +66,8 @@ class Source:
         return cls(location, {}, member)
 
     def __repr__(self) -> str:
-        return secrets.without_credentials(self.location) + f"/{self.member}" * bool(self.member)
+        location = secrets.without_credentials(self.location)
+        return f"{location}/{self.member}" if self.member else location
 
     @property
     def protocol(self) -> str | None:
@@ -77,10 +78,6 @@ class Source:
     def path(self) -> PurePosixPath:
         """The location as a path, for its name, stem and suffix."""
         return PurePosixPath(repr(self).replace(os.sep, "/"))
-
-    @property
-    def archive(self) -> "Source | None":
-        return None if self.member is None else replace(self, member=None)
 
     def for_fsspec(self) -> tuple[str, dict[str, Any]]:
         """The URL and the options to give to fsspec."""

@@ -31,7 +31,9 @@ _ROOT, _PIECES, _PREVIOUS, _PARTIAL = "zarr.json", "pieces", "pieces/previous", 
 _COMPUTING = ("analyses", "inference", "estimators", "search", "data", "kernels")
 _STATUS, _VARIABLES, _CHECKSUMS = "gccm_xr_status", "gccm_xr_variables", "gccm_xr_checksums"
 _OPENING = b'{"zarr_format": 3, "node_type": "group", "attributes": {"analysis"'  # see `_mark`
-_DAMAGED = "is damaged (part is missing or altered); repeat its call with overwrite=True"
+_DAMAGED = (
+    "is damaged (part is lost or altered); repeat the analysis that made it with overwrite=True"
+)
 
 
 class _Folder:

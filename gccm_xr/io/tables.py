@@ -16,36 +16,48 @@ from gccm_xr.io.places import Column, shapes_in
 from gccm_xr.io.sheets import WORKBOOK_ENGINES, read_sheet
 from gccm_xr.io.sources import Source, require
 
-__all__ = ["SUFFIXES", "Column", "from_geodataframe", "join_tables", "read_table"]
-_SHEETS = (".csv", ".tsv", ".txt", *WORKBOOK_ENGINES)
-_PARQUET = (".parquet", ".geoparquet")
+_TEXT, _PARQUET = (".csv", ".tsv", ".txt"), (".parquet", ".geoparquet")
+_SHEETS = (*_TEXT, *WORKBOOK_ENGINES)
 SUFFIXES = (*_SHEETS, *_PARQUET, ".gpkg", ".shp", ".gdb", ".geojson", ".json", ".fgb")
+_SHEET_OPTIONS = {"decimal", "thousands", "skiprows", "na_values", "text"}
 
 
-def read_table(
-    source: Source,
+def read_tables(
+    sources: Sequence[Source],
     nodata: Sequence[float],
     *,
     id: str | None,
     time: str | None,
     x: Column,
     y: Column,
+    crs: Any = None,
     **options: Any,
 ) -> xr.Dataset:
-    """Read a CSV file, a workbook or a vector file."""
-    crs, layer = options.pop("crs", None), options.pop("layer", None)
-    with source.reading("a table"):
-        if source.path.suffix.lower() in _SHEETS:
-            frame = read_sheet(source, id, **options).reset_index(drop=True)
-        else:  # options for a CSV file that is joined to this one are not for pyogrio
-            own = {k: v for k, v in options.items() if k not in signature(read_sheet).parameters}
-            frame = _read_vector(source, layer, own)
-        table, shapes, own_crs = _split(frame)
-        if shapes is None:
-            shapes, own_crs = shapes_in(table, x, y, nodata)
-        if id is not None and str(time).lower() not in table.columns.str.lower():
-            time = None  # outlines that are joined to a panel have no periods
-        return _dataset(table, shapes, PLANAR_CRS if crs == "planar" else crs or own_crs, id, time)
+    """Read CSV files, workbooks and vector files, and join them. Every keyword must be of use."""
+    frames = []
+    for source, own_options in zip(sources, _options_by_file(sources, options), strict=True):
+        with source.reading("a table"):
+            frames.append(_read_frame(source, id, own_options))
+    located = all(getattr(frame, "active_geometry_name", None) for frame in frames)
+    if located and (x is not None or y is not None):
+        raise ValueError(f"{sources[0]} has its own geometry; leave out x= and y=")
+    # Outlines that are joined to a panel have no periods.
+    times = [time if str(time).lower() in _lower_names(frame) else None for frame in frames]
+    if time is not None and not any(times):
+        columns = [name for frame in frames for name in frame.columns]
+        raise ValueError(f"time={time!r} is not a column; choose from {columns}")
+    datasets = []
+    for source, frame, own_time in zip(sources, frames, times, strict=True):
+        with source.reading("a table"):
+            table, shapes, own_crs = _split(frame)
+            if shapes is None:
+                shapes, own_crs = shapes_in(table, x, y, nodata)
+            own_crs = PLANAR_CRS if crs == "planar" else crs or own_crs
+            datasets.append(_dataset(table, shapes, own_crs, id, own_time))
+    dataset = join_tables(sources, datasets, id) if datasets[1:] else datasets[0]
+    if crs is not None and "geometry" not in dataset.coords:
+        raise ValueError(f"crs={crs!r} needs locations; name them with x= and y=, or leave it out")
+    return dataset
 
 
 def from_geodataframe(
@@ -73,15 +85,49 @@ def from_geodataframe(
     return _dataset(*_split(gdf), id, time)
 
 
-def _read_vector(source: Source, layer: str | int | None, options: dict[str, Any]) -> pd.DataFrame:
+def _options_by_file(sources: Sequence[Source], options: dict[str, Any]) -> list[dict[str, Any]]:
+    """Give each file the options of its format, and refuse one that no file takes."""
+    options = {name: value for name, value in options.items() if value is not None}
+    suffixes = [source.path.suffix.lower() for source in sources]
+    taken = []
+    for suffix in suffixes:
+        if suffix in _SHEETS:
+            names = _SHEET_OPTIONS | ({"sep", "encoding"} if suffix in _TEXT else {"sheet"})
+        elif suffix in _PARQUET:
+            names = {"columns", "bbox", "filters"}
+        else:  # GDAL's own options are in capitals
+            reader = require("pyogrio", "vector").read_dataframe
+            _path, *keywords, _kwargs = signature(reader).parameters
+            names = {*keywords, *filter(str.isupper, options)}
+            if {*suffixes} & {*_TEXT}:  # a vector file knows its encoding, and a CSV file does not
+                names.remove("encoding")
+        taken.append(names)
+    known = {"id", "time", "x", "y", "crs", "nodata", "keep", "storage_options"}.union(*taken)
+    if unused := sorted(options.keys() - known):
+        raise TypeError(
+            f"{unused[0]}= is not an option for {' or '.join(map(str, sources))}; leave it out, "
+            f"or choose from {', '.join(sorted(known))}"
+        )
+    return [{name: options[name] for name in names & options.keys()} for names in taken]
+
+
+def _read_frame(source: Source, id: str | None, options: dict[str, Any]) -> pd.DataFrame:
+    if source.path.suffix.lower() in _SHEETS:
+        return read_sheet(source, id, **options).reset_index(drop=True)
     geopandas = require("geopandas", "vector")
     with source.on_disk() as path:
         if source.path.suffix.lower() in _PARQUET:
             return geopandas.read_parquet(path, **options)
-        layers = [layer] if layer is not None else [*geopandas.list_layers(path).dropna()["name"]]
+        if "layer" in options:
+            return geopandas.read_file(path, **options)
+        layers = geopandas.list_layers(path).dropna()["name"].tolist()  # those with geometry
         if len(layers) > 1:
             raise ValueError(f"it has the layers {layers}; choose one with layer={layers[0]!r}")
         return geopandas.read_file(path, layer=layers[0] if layers else None, **options)
+
+
+def _lower_names(frame: pd.DataFrame) -> set[str]:
+    return {str(name).strip().lower() for name in (*frame.columns, *frame.index.names)}
 
 
 def _split(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray | None, Any]:

@@ -3,6 +3,15 @@ import pytest
 import rasterio
 from affine import Affine
 
+from tests.web import serving
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    with serving(tmp_path) as site:
+        yield site
+
 
 @pytest.fixture
 def write_tif(tmp_path):

@@ -1,13 +1,14 @@
 import dask
 import numpy as np
 import pytest
+import rasterio
 import rioxarray
 import xarray as xr
 from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.enums import Resampling
+from rasterio.warp import reproject
 
-from gccm_xr.io import resampling
 from gccm_xr.io.datasets import open_dataset
 
 VALUES = np.arange(24.0).reshape(4, 6)
@@ -72,17 +73,23 @@ def test_resampling_is_lazy_and_matches_rioxarray(data_dir):
 
 
 @pytest.mark.parametrize("method", ["bilinear", "average", "lanczos"])
-def test_tiles_leave_no_seams(write_tif, monkeypatch, method):
-    fine = np.random.default_rng(0).random((50, 70))
+def test_tiles_leave_no_seams(write_tif, method):
+    """Tiles are 409 cells wide here: two by two hold the source, and two more lie beyond it."""
+    fine = np.random.default_rng(0).random((1100, 1200))
     paths = [
-        write_tif("a.tif", np.zeros((20, 40)), crs=None),
+        write_tif("a.tif", np.zeros((440, 900)), crs=None),
         write_tif("b.tif", fine, crs=None, transform=Affine(4, 0, 5e5 + 3, 0, -4, 4e6 + 3)),
     ]
-    whole = open_dataset(paths, resampling=method).b.compute()
-    monkeypatch.setattr(resampling, "CHUNK_SIDE", 24)
-    assert_allclose(open_dataset(paths, resampling=method).b, whole, rtol=1e-8)
-    assert whole[:19, :28].notnull().all()
-    assert whole[:, 29:].isnull().all()
+    tiled = open_dataset(paths, resampling=method).b
+    assert sum("reproject" in name for name in tiled.data.dask.layers) == 4
+    whole, plane = np.full(tiled.shape, np.nan), 'LOCAL_CS["plane",UNIT["metre",1]]'
+    with rasterio.open(paths[0]) as target, rasterio.open(paths[1]) as source:
+        grids = {"src_transform": source.transform, "dst_transform": target.transform}
+    grids |= {"src_crs": plane, "dst_crs": plane, "src_nodata": np.nan, "dst_nodata": np.nan}
+    reproject(fine, whole, resampling=Resampling[method], XSCALE=0.4, YSCALE=0.4, **grids)
+    assert_allclose(tiled, whole, rtol=1e-8)
+    assert np.isfinite(whole[:439, :480]).all()
+    assert np.isnan(whole[:, 481:]).all()
 
 
 def test_undeclared_fill_does_not_bleed_into_resampled_cells(write_tif):

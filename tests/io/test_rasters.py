@@ -153,9 +153,9 @@ def test_truncated_file_is_refused_on_opening(tmp_path, write_tif, data_dir, nam
 def test_missing_and_unknown_files(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"gone\.tif: no such file"):
         open_dataset(tmp_path / "gone.tif")
-    (tmp_path / "notes.xlsx").write_text("hello")
-    with pytest.raises(OSError, match=r"notes\.xlsx.*not recognized.*GeoTIFF.*CSV"):
-        open_dataset(tmp_path / "notes.xlsx")
+    (tmp_path / "notes.docx").write_text("hello")
+    with pytest.raises(OSError, match=r"notes\.docx.*not recognized.*GeoTIFF.*CSV"):
+        open_dataset(tmp_path / "notes.docx")
 
 
 @pytest.mark.parametrize(

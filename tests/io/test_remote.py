@@ -18,16 +18,8 @@ from numpy.testing import assert_array_equal
 
 from gccm_xr import open_dataset
 from tests.maps import assert_same, quick, raster
-from tests.web import serving
 
 TOKEN = "dummy+token/42"
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    with serving(tmp_path) as site:
-        yield site
 
 
 def save(ds, path):

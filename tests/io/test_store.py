@@ -1,12 +1,10 @@
 import functools
-import http.server
 import itertools
 import json
 import logging
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import dask.array as da
@@ -352,13 +350,18 @@ def test_damage_is_refused_with_advice_that_works(store, harm):
     xr.testing.assert_identical(gccm_xr.open_result(store), result)
 
 
-def test_the_shell_can_follow_the_advice(store, tmp_path, capsys):
+@pytest.mark.parametrize("command", ["tune", "report"])
+def test_the_shell_can_follow_the_advice(store, tmp_path, capsys, command):
+    report = ["report", str(store), "--output", str(tmp_path / "page.html")]
     raster().to_netcdf(tmp_path / "maps.nc")
     words = ["tune", str(tmp_path / "maps.nc"), "--variable", "a", "--store", str(store)]
     assert main(words) == 0
     (store / "mae/c/0/0/0").unlink()
-    assert main(words) == 1
-    assert main([*words, capsys.readouterr().err.split()[-1]]) == 0
+    assert main(report if command == "report" else words) == 1
+    advice = capsys.readouterr().err.splitlines()[-1]
+    assert "repeat the analysis that made it" in advice
+    assert main([*words, advice.split()[-1]]) == 0
+    assert main(report) == 0
     assert gccm_xr.open_result(store).mae.notnull().any()
 
 
@@ -413,31 +416,24 @@ def test_copies_made_with_xarray_open(store, tmp_path):
 
 
 @pytest.mark.parametrize("listings", [True, False])
-def test_results_are_read_over_http(store, tmp_path, listings):
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def list_directory(self, path):
-            return super().list_directory(path) if listings else self.send_error(403)
-
-        def do_GET(self):
-            super().do_GET() if self.path.endswith("?token=dummy") else self.send_error(403)
-
+def test_results_are_read_over_http(store, site, listings):
     result = small(store=store)
-    shutil.copytree(FORMAT_1, tmp_path / "old.zarr")
-    handler = functools.partial(Handler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        url = f"http://127.0.0.1:{server.server_port}/{{}}.zarr?token=dummy".format
-        try:
-            xr.testing.assert_identical(gccm_xr.open_result(url("result")), result)
-            assert gccm_xr.open_result(url("old")).identical(gccm_xr.open_result(FORMAT_1))
-            assert main(["report", url("result"), "--output", str(tmp_path / "page.html")]) == 0
-            with pytest.raises(FileNotFoundError, match="no such store"):
-                gccm_xr.open_result(url("absent"))
-            (store / "n_judged/c/0").unlink()
-            with pytest.raises(ValueError, match=DAMAGED):
-                gccm_xr.open_result(url("result"))
-        finally:
-            server.shutdown()
+    shutil.copytree(FORMAT_1, site.folder / "old.zarr")
+    if listings:
+        site.list_folders()
+    else:
+        site.fail(r"(\.zarr|/c|/)\?", 403)
+    url = f"{site.url}/{{}}.zarr?token=dummy".format
+    xr.testing.assert_identical(gccm_xr.open_result(url("result")), result)
+    assert gccm_xr.open_result(url("old")).identical(gccm_xr.open_result(FORMAT_1))
+    assert main(["report", url("result"), "--output", str(site.folder / "page.html")]) == 0
+    (store / "n_judged/c/0").unlink()
+    with pytest.raises(ValueError, match=DAMAGED):
+        gccm_xr.open_result(url("result"))
+    site.fail("", 403, times=0)
+    with pytest.raises(FileNotFoundError, match="no such store"):
+        gccm_xr.open_result(url("absent"))
+    assert all(request["path"].endswith("?token=dummy") for request in site.requests())
 
 
 @pytest.mark.parametrize(

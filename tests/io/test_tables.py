@@ -93,6 +93,65 @@ def test_ids_join_however_they_are_padded(frame, tmp_path, ids):
     assert ds.xindexes["geometry"].crs.to_epsg() == 4326
 
 
+@pytest.mark.parametrize(
+    ("names", "options", "message"),
+    [
+        ("a.gpkg b.csv", {"time": "year"}, "time='year' is not a column; choose from.*'crime'"),
+        ("b.csv", {"time": "year"}, "time='year' is not a column"),
+        ("a.gpkg", {"x": "crime", "y": "crime"}, "own geometry; leave out x= and y="),
+        ("a.parquet", {"x": False}, "own geometry"),
+        ("a.gpkg", {"sep": ";"}, r"sep= is not an option for .*a\.gpkg; leave it out"),
+        ("a.gpkg", {"na_values": "?"}, "na_values= is not an option"),
+        ("a.parquet", {"layer": "a"}, "layer= is not an option"),
+        ("b.csv", {"layer": "b"}, "layer= is not an option"),
+        ("b.xlsx", {"layer": "b"}, "layer= is not an option"),
+        ("b.xlsx", {"sep": ";"}, "sep= is not an option"),
+        ("a.gpkg b.csv", {"sheet": "b"}, r"sheet= is not an option for .*gpkg or .*csv"),
+        ("b.csv", {"delimiter": ";"}, "delimiter= is not an option.*choose from.* sep,"),
+        ("a.gpkg", {"lyer": "a"}, "lyer= is not an option.*choose from.* layer,"),
+        ("b.csv", {"crs": 4326}, "crs=4326 needs locations"),
+    ],
+)
+def test_a_keyword_that_no_file_uses_is_refused(frame, tmp_path, names, options, message):
+    frame.to_file(tmp_path / "a.gpkg")
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame[["code", "crime"]].to_csv(tmp_path / "b.csv", index=False)
+    frame[["code", "crime"]].to_excel(tmp_path / "b.xlsx", index=False)
+    paths = [tmp_path / name for name in names.split()]
+    with pytest.raises((TypeError, ValueError), match=message):
+        open_dataset(paths, id="code", **options)
+    assert open_dataset(paths, id="code").sizes == {"unit": 3}
+
+
+def test_each_file_of_a_join_takes_its_own_options(frame, tmp_path):
+    paths = [tmp_path / "a.gpkg", tmp_path / "b.csv"]
+    frame.assign(name="C\u00f4te").to_file(paths[0])
+    paths[1].write_text("code,r\u00e9gion\n01,1\n10,2\n02,3\n", encoding="cp1252")
+    options = {"layer": "a", "columns": ["code", "name"], "LIST_ALL_TABLES": "NO"}
+    ds = open_dataset(paths, id="code", x=False, encoding="cp1252", **options)
+    assert list(ds.data_vars) == ["name", "r\u00e9gion"]
+    assert ds.name[0] == "C\u00f4te"
+
+
+def test_a_shapefile_alone_takes_an_encoding(frame, tmp_path):
+    frame.assign(name="\u041e\u043a\u0430").to_file(tmp_path / "a.shp", encoding="cp1251")
+    (tmp_path / "a.cpg").unlink()
+    assert open_dataset(tmp_path / "a.shp", encoding="cp1251").name[0] == "\u041e\u043a\u0430"
+
+
+def test_periods_may_be_in_the_index_of_a_parquet_file(frame, tmp_path):
+    panel = pd.concat([frame.assign(year=1), frame.assign(year=2)])
+    panel.set_index(["code", "year"]).to_parquet(tmp_path / "a.parquet")
+    assert open_dataset(tmp_path / "a.parquet", id="code", time="year").crime.shape == (2, 3)
+
+
+def test_text_that_is_named_as_a_workbook(tmp_path):
+    (tmp_path / "a.xls").write_text("a\tb\n1\t2\n3\t5\n")
+    with pytest.raises(ValueError, match=r"not a workbook.*suffix \.csv"):
+        open_dataset(tmp_path / "a.xls")
+    assert list(open_dataset((tmp_path / "a.xls").rename(tmp_path / "a.csv"))) == ["a", "b"]
+
+
 def test_a_zipped_shapefile(frame, tmp_path):
     (tmp_path / "in" / "units").mkdir(parents=True)
     frame.to_file(tmp_path / "in" / "units" / "a.shp")
