@@ -7,7 +7,7 @@ put the pieces of independent work into the same passes.
 
 import logging
 import threading
-from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -21,7 +21,7 @@ from dask.utils import parse_bytes
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from gccm_xr.tasks import task
+from gccm_xr.tasks import packed, task
 
 log = logging.getLogger("gccm_xr")
 _QUIET_SECONDS = 1.0
@@ -111,25 +111,13 @@ class Runner:
             if store and name in files:
                 store.save(files[name], value)
 
-        missing = {name: piece for name, piece in pieces.items() if name not in values}
-        for stage, some in _passes(missing):
-            values |= _compute(stage, some, self.progress, save)
+        missing = [name for name in pieces if name not in values]
+        for stage in dict.fromkeys(pieces[name].stage for name in missing):
+            names = [name for name in missing if pieces[name].stage == stage]
+            for one_pass in packed(names, lambda name: pieces[name].load, 1):
+                some = {name: pieces[name] for name in one_pass}
+                values |= _compute(stage, some, self.progress, save)
         return values
-
-
-def _passes(pieces: Mapping[Any, Piece]) -> Iterator[tuple[str, dict[Any, Piece]]]:
-    """As few passes over the data as memory allows."""
-    for stage in dict.fromkeys(piece.stage for piece in pieces.values()):
-        some: dict[Any, Piece] = {}
-        load = 0.0
-        for name, piece in pieces.items():
-            if piece.stage == stage:
-                if some and load + piece.load > 1:
-                    yield stage, some
-                    some, load = {}, 0.0
-                some[name] = piece
-                load += piece.load
-        yield stage, some
 
 
 def _tick(result: Any) -> None:

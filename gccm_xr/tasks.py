@@ -2,9 +2,9 @@
 
 import uuid
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 from dask.delayed import Delayed
@@ -12,6 +12,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, List, Task, TaskRef
 
 _FAN_IN = 4
+Item = TypeVar("Item")
 
 
 def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delayed:
@@ -44,6 +45,19 @@ def reduce(combine: Callable[[list[Any]], Any], parts: Sequence[Delayed]) -> Del
         groups = range(0, len(parts), _FAN_IN)
         parts = [task(combine, list(parts[start : start + _FAN_IN])) for start in groups]
     return parts[0]
+
+
+def packed(items: Iterable[Item], size: Callable[[Item], float], most: float) -> list[list[Item]]:
+    """Consecutive items in groups of at most that size, or of one item. There is always a group."""
+    groups: list[list[Item]] = [[]]
+    filled = 0.0
+    for item in items:
+        if groups[-1] and filled + size(item) > most:
+            groups.append([])
+            filled = 0.0
+        groups[-1].append(item)
+        filled += size(item)
+    return groups
 
 
 def apart(items: Sequence[Delayed]) -> list[Delayed]:

@@ -1,7 +1,6 @@
 """The input of an analysis as lazy blocks, and the tasks that read units from them."""
 
-import itertools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -134,58 +133,48 @@ def _mask_from_units(tile: Tile, units: np.ndarray) -> np.ndarray:
 class Reader:
     """Makes the tasks that read layers, tile by tile, and makes none twice.
 
-    A source is an arranged variable or, for a mask, an array of units.
+    A source is an arranged variable, the array of its Delayed chunks, or a mask's array of units.
     """
 
     def __init__(self, space: Space, sources: Mapping[Hashable, Any], halo: int = 0) -> None:
         self.space, self.sources, self.halo = space, sources, halo
-        self._chunks: dict[Hashable, np.ndarray] = {}
-        self._blocks: dict[Layer, list[Delayed]] = {}
-        self._masks: dict[Layer | None, Sequence[Delayed | None]] = {
-            None: [None] * len(space.tiles)
-        }
-        self._cells: dict[Hashable, list[Delayed]] = {}
-        self._gathered: dict[Hashable, Delayed] = {}
+        self._chunks, self._blocks = cache(self._chunks_of), cache(self._blocks_of)
+        self._mask, self._cells = cache(self._mask_of), cache(self._cells_of)
         self._ranks = cache(partial(task, _sample_ranks))
+        self._gathered: dict[Hashable, Delayed] = {}
 
     def with_halo(self, halo: int) -> "Reader":
         """A reader whose blocks reach at least so far into the next tiles."""
         return self if halo <= self.halo else Reader(self.space, self.sources, halo)
 
-    def with_derived(self, maps: Mapping[Hashable, da.Array]) -> "Reader":
-        """Add arranged maps. Optimising each one's graph would repeat the work that they share."""
-        reader = Reader(self.space, {**self.sources, **maps}, self.halo)
-        reader._chunks = {
-            name: lazy.to_delayed(optimize_graph=False) for name, lazy in maps.items()
-        }
-        return reader
+    def _chunks_of(self, name: Hashable) -> np.ndarray:
+        """Slices share one graph, so that a chunk that spans them is read once."""
+        source = self.sources[name]
+        return source if isinstance(source, np.ndarray) else source.to_delayed()
 
     def _blocks_of(self, layer: Layer) -> list[Delayed]:
-        # Slices share one graph, so that a chunk that spans them is read once.
-        if layer.name not in self._chunks:
-            self._chunks[layer.name] = self.sources[layer.name].to_delayed()
-        if layer not in self._blocks:
-            self._blocks[layer] = self.space.blocks(self._chunks[layer.name][layer.at], self.halo)
-        return self._blocks[layer]
+        return self.space.blocks(self._chunks(layer.name)[layer.at], self.halo)
 
-    def blocks(self, layers: Sequence[Layer]) -> list[list[Delayed]]:
-        """By tile, a block of each layer."""
-        return [list(row) for row in zip(*map(self._blocks_of, layers), strict=True)]
+    def _by_tile(self, layers: Iterable[Layer]) -> list[list[Delayed]]:
+        return [list(blocks) for blocks in zip(*map(self._blocks, layers), strict=True)]
 
-    def _mask(self, layer: Layer | None) -> Sequence[Delayed | None]:
-        if layer is not None and layer not in self._masks:
-            source, tiles = self.sources[layer.name], self.space.tiles
-            if isinstance(source, np.ndarray):
-                units = constant(source)
-                self._masks[layer] = [task(_mask_from_units, tile, units) for tile in tiles]
-            else:
-                blocks = zip(tiles, self._blocks_of(layer), strict=True)
-                self._masks[layer] = [task(_mask_from_block, *b, name=layer.name) for b in blocks]
-        return self._masks[layer]
+    def _mask_of(self, layer: Layer | None) -> Sequence[Delayed | None]:
+        tiles = self.space.tiles
+        if layer is None:
+            return [None] * len(tiles)
+        if isinstance(source := self.sources[layer.name], np.ndarray):
+            units = constant(source)
+            return [task(_mask_from_units, tile, units) for tile in tiles]
+        blocks = zip(tiles, self._blocks(layer), strict=True)
+        return [task(_mask_from_block, *pair, name=layer.name) for pair in blocks]
+
+    def _cells_of(self, layers: frozenset[Layer], mask: Layer | None) -> list[Delayed]:
+        rows = zip(self.space.tiles, self._by_tile(layers), self._mask(mask), strict=True)
+        return [task(survey.valid_cells, *row) for row in rows]
 
     def embed(self, layer: Layer, embedding: Embedding, transform: Transform | Delayed) -> da.Array:
         """The states of every cell, in canonical order."""
-        blocks = zip(self.space.tiles, self._blocks_of(layer), strict=True)
+        blocks = zip(self.space.tiles, self._blocks(layer), strict=True)
         parts = [task(_all_states, *pair, transform, embedding=embedding) for pair in blocks]
         return self.space.join(parts, len(embedding.lag_orders))
 
@@ -195,29 +184,22 @@ class Reader:
         return values.to_delayed(optimize_graph=False).item()
 
     def profile(self, layer: Layer) -> Delayed:
-        blocks = zip(self.space.tiles, self.blocks([layer]), strict=True)
-        return reduce(survey.merge_profiles, [task(survey.profile, t, *b) for t, b in blocks])
+        blocks = zip(self.space.tiles, self._blocks(layer), strict=True)
+        return reduce(survey.merge_profiles, [task(survey.profile, *pair) for pair in blocks])
 
     def overlap(self, layers: Sequence[Layer], masks: Sequence[Layer | None]) -> Delayed:
-        rows = zip(self.space.tiles, self.blocks(layers), *map(self._mask, masks), strict=True)
+        rows = zip(self.space.tiles, self._by_tile(layers), *map(self._mask, masks), strict=True)
         parts = [task(survey.overlap, tile, blocks, masks) for tile, blocks, *masks in rows]
         return reduce(survey.merge_overlaps, parts)
 
     def inputs(self, units: UnitSet, columns: Columns) -> list[tuple]:
         """For each tile with units in the set, the arguments of `read_units` but `ranks`."""
-        tiles, counts = self.space.tiles, units.counts.by_tile
-        key = frozenset(units.layers), units.mask
-        if key not in self._cells:
-            rows = zip(tiles, self.blocks(units.layers), self._mask(units.mask), strict=True)
-            self._cells[key] = [task(survey.valid_cells, *row) for row in rows]
-        layers = (columns.embedded, *columns.targets)
+        layers, counts = (columns.embedded, *columns.targets), units.counts.by_tile
         recipe = constant((columns.embedding, [columns.transforms[layer] for layer in layers]))
-        inputs = zip(
-            tiles, self.blocks(layers), [recipe] * len(tiles), self._cells[key], strict=True
-        )
+        blocks, cells = self._by_tile(layers), self._cells(frozenset(units.layers), units.mask)
         firsts = (np.cumsum(counts) - counts).tolist()
-        arguments = ((*lazy, first) for lazy, first in zip(inputs, firsts, strict=True))
-        return list(itertools.compress(arguments, counts))
+        tiles = enumerate(self.space.tiles)
+        return [(tile, blocks[i], recipe, cells[i], firsts[i]) for i, tile in tiles if counts[i]]
 
     def gather(self, units: UnitSet, columns: Columns, ranks: Delayed | None = None) -> Delayed:
         """The `Units` of a set with the given ascending ranks, or all, in unit order."""
@@ -232,6 +214,5 @@ class Reader:
         self, units: UnitSet, columns: Columns, most: int, seed: int, stream: int
     ) -> Delayed:
         """The `Units` of a set, or a seeded sample of `most` where it has more."""
-        n = units.n
-        ranks = self._ranks(n, most, seed, stream) if most < n else None
+        ranks = self._ranks(units.n, most, seed, stream) if most < units.n else None
         return self.gather(units, columns, ranks)

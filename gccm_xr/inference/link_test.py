@@ -31,7 +31,7 @@ from gccm_xr.tasks import constant, task
 EMBEDDING = Embedding(E=3, tau=1, focal=True)
 EXCLUSION = 6
 SAMPLE = 20_000
-# The error rate holds on simulated rasters down to 8 x 8; these leave a margin above that.
+# The error rate holds on simulated rasters down to 8 x 8; these leave a margin.
 FEWEST_UNITS = 100
 LEAST_KEPT = 0.15  # of the units, beyond the median one's exclusion
 _BATCH = 200
@@ -140,7 +140,7 @@ def _unfit(space: Space, ids: np.ndarray, controls: int, terms: int) -> str:
 
 def _compared(reader: Reader, cases: Sequence[Case]) -> tuple[Reader, dict[Case, _Compared]]:
     """With the reader that holds any residuals as layers."""
-    residuals: dict[Hashable, da.Array] = {}
+    residuals: dict[Hashable, np.ndarray] = {}
     compared, map_of = {}, cache(reader.whole)
     tile, shape = constant(reader.space.whole()), (2, *reader.space.shape)
     for case in cases:
@@ -151,10 +151,13 @@ def _compared(reader: Reader, cases: Sequence[Case]) -> tuple[Reader, dict[Case,
             names = [(layer, layers) for layer in layers[:2]]
             chunks = reader.sources[layers[0].name].chunks[-len(reader.space.shape) :]
             for name, whole in zip(names, da.from_delayed(left, shape, float), strict=True):
-                residuals[name] = whole.rechunk(chunks)
+                # Optimising each one's graph would repeat the regression that they share.
+                residuals[name] = whole.rechunk(chunks).to_delayed(optimize_graph=False)
             units = UnitSet(tuple(map(Layer, names)), None, case.valid.counts)
             compared[case] = _Compared(units, regression)
-    return reader.with_derived(residuals) if residuals else reader, compared
+    if residuals:
+        reader = Reader(reader.space, {**reader.sources, **residuals}, reader.halo)
+    return reader, compared
 
 
 def _sample(reader: Reader, units: UnitSet, columns: Columns, seed: int) -> Delayed:

@@ -21,6 +21,7 @@ from gccm_xr.search.libraries import (
 )
 from gccm_xr.search.rule import Costs
 from gccm_xr.search.units import Library
+from gccm_xr.tasks import packed
 
 SHORTEST_TASK = 4e7
 MOST_TASKS = 128
@@ -110,21 +111,12 @@ def listed(
 def bundled(sampling: Sampling, n: int, costs: Costs) -> list[tuple[Bundle, np.ndarray]]:
     """As `listed`, in as few bundles as their lists allow. The last has the full library."""
     most = max(int(SHORTEST_TASK / costs.listing), n)
-    groups: list[list[tuple[Draws | Windows, np.ndarray]]] = [[]]
-    members = 0
-    for batch, rows in listed(sampling, n, costs._replace(batch=math.inf), most):
-        members += batch.members
-        if groups[-1] and members > most:
-            groups.append([])
-            members = batch.members
-        groups[-1].append((batch, rows))
-    return [
-        (
-            Bundle(tuple(batch for batch, _ in group), n * (group is groups[-1])),
-            np.concatenate([np.empty(0, int), *(rows for _, rows in group)]),
-        )
-        for group in groups
-    ]
+    work = listed(sampling, n, costs._replace(batch=math.inf), most)
+    groups, bundles = packed(work, lambda each: each[0].members, most), []
+    for group in groups:
+        bundle = Bundle(tuple(batch for batch, _ in group), whole=n if group is groups[-1] else 0)
+        bundles.append((bundle, np.concatenate([np.empty(0, int), *(rows for _, rows in group)])))
+    return bundles
 
 
 def numbered(cut: Sequence[Batch]) -> Iterator[tuple[Batch, np.ndarray]]:
@@ -162,11 +154,8 @@ def sliding(
 
 def streamed(groups: list[Draws], most: int) -> list[list[Draws]]:
     """Batches of at most `most` libraries, one sample to a `Draws`; at least one batch."""
-    batches: list[list[Draws]] = [[]]
+    samples: list[Draws] = []
     for group in groups:
         for start in range(0, len(group.sizes), most):
-            for draws in replace(group, sizes=group.sizes[start : start + most]).split(math.inf):
-                if sum(map(len, batches[-1])) + len(draws) > most:
-                    batches.append([])
-                batches[-1].append(draws)
-    return batches
+            samples += replace(group, sizes=group.sizes[start : start + most]).split(math.inf)
+    return packed(samples, len, most)

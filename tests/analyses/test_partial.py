@@ -149,11 +149,16 @@ def test_verdicts_with_gaps_and_classes(make, direct, verdict):
 
 
 def test_smooth_maps_that_fit_a_curve_by_chance_are_left_as_they_are():
-    a, b, c = (simulate.field((32, 32), "gau6", seed=seed).values.ravel() for seed in range(3))
-    pair, terms = [normal_scores(a), normal_scores(b)], np.c_[oracle.cells((32, 32)), c]
-    assert_array_equal(residuals.straightened(pair, slice(None), terms), pair)
-    credulous = residuals.straightened(pair, slice(None), terms, sureness=-np.inf)
-    assert abs(np.subtract(credulous, pair)).max() > 0.5
+    fooled = 0
+    for first in range(0, 24, 3):
+        a, b, c = (
+            simulate.field((32, 32), "gau6", seed=first + i).values.ravel() for i in range(3)
+        )
+        pair, terms = [normal_scores(a), normal_scores(b)], np.c_[oracle.cells((32, 32)), c]
+        assert_array_equal(residuals.straightened(pair, slice(None), terms), pair)
+        credulous = residuals.straightened(pair, slice(None), terms, sureness=-np.inf)
+        fooled += not np.array_equal(credulous, pair)
+    assert fooled
 
 
 def test_surrogates_lose_what_the_residuals_have_lost():
