@@ -23,7 +23,7 @@ from zarr.codecs import ZstdCodec
 from zarr.storage import FsspecStore
 
 from gccm_xr._digest import source_digest
-from gccm_xr._integrity import checksums, is_whole, looks_like_a_result
+from gccm_xr.io.integrity import checksums, looks_like_a_result, seems_whole
 from gccm_xr.io.sources import Source
 
 FORMAT = 1
@@ -84,8 +84,13 @@ class _Folder:
             stored = _undecoded(group, consolidated)
             names = stored.attrs.pop(_VARIABLES, list(stored))
             sums = stored.attrs.pop(_CHECKSUMS, None)
-            copied = not stored.attrs.pop(_STATUS, None)  # by a user, who may have changed it
-            if copied or is_whole(stored, sums, lambda name: self.fs.exists(f"{path}/{name}")):
+            if not stored.attrs.pop(_STATUS, None):  # copied, and perhaps changed, by a user
+                whole = True
+            elif sums is None:
+                whole = seems_whole(stored, lambda name: self.fs.exists(f"{path}/{name}"))
+            else:
+                whole = sums.items() <= checksums(stored).items()
+            if whole:
                 result = xr.decode_cf(stored)[names].load().drop_encoding()
                 texts = {n: v for n, v in result.variables.items() if v.dtype.kind == "T"}
                 return result.assign({name: text.astype(object) for name, text in texts.items()})
