@@ -8,8 +8,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from gccm_xr.cli.advice import for_the_shell
 from gccm_xr.cli.parser import CLUSTER, READING, VARIABLES, parse
+from gccm_xr.cli.words import for_the_shell
 from gccm_xr.options import KEYWORDS
 
 _EXPLAINED = (OSError, ValueError, TypeError, KeyError, ImportError)

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 from gccm_xr._version import __version__
 from gccm_xr.cli import words
-from gccm_xr.cli.advice import for_the_shell
 from gccm_xr.options import KEYWORDS
 
 # By keyword: the form of its value, as in `Keyword.words`, and its help.
@@ -111,7 +110,7 @@ def _add_analysis(parser: _Parser, analysis: str, roles: list[str]) -> None:
         _add_option(group, role, *VARIABLES[role], required=role != "target")
     group = parser.add_argument_group("analysis")
     for name, keyword in KEYWORDS[analysis].items():
-        help = for_the_shell(keyword.help, KEYWORDS[analysis])
+        help = words.for_the_shell(keyword.help, KEYWORDS[analysis])
         if keyword.default is not None:
             help += f" (default: {keyword.default})"
         if name not in READING:

@@ -1,11 +1,16 @@
-"""Words of a command line as Python values. The library judges whether they make sense."""
+"""Words of a command line as Python values, and Python's keywords as words."""
 
+import ast
 import json
 import re
+import shlex
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
 _ASSIGNMENT = re.compile(r"(.+?)=([^=,]+)(?:,\s*|$)")
+_LITERAL = r"""'[^']*'|"[^"]*"|\[[^\]]*\]|\{[^}]*\}|True|False|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"""
+_KEYWORD = re.compile(rf"(?<![\w.(/-])(\w+)=({_LITERAL})?")
 
 
 def number(word: str) -> int | float | str:
@@ -90,3 +95,28 @@ OF_MANY: dict[str, Any] = {
     "NAME ...": list,
     "TEXT ...": items,
 }
+
+
+def for_the_shell(message: str, keywords: Collection[str]) -> str:
+    """Advice with each `keyword=value` as its option, and without what only Python can do."""
+
+    def option(match: re.Match[str]) -> str:
+        if match[1] not in keywords:
+            return match[0]
+        flag = match[1].replace("_", "-")
+        try:
+            value = ast.literal_eval(match[2] or "")
+        except (SyntaxError, ValueError):
+            return f"--{flag}={match[2] or ''}"
+        if isinstance(value, bool):
+            return f"--{flag}" if value else f"--no-{flag}"
+        if isinstance(value, dict):
+            pairs = (shlex.quote(f"{name}={_word(values)}") for name, values in value.items())
+            return f"--{flag} {' '.join(pairs)}"
+        return f"--{flag}={shlex.quote(_word(value))}"
+
+    return _KEYWORD.sub(option, message.partition(" In Python, ")[0])
+
+
+def _word(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)

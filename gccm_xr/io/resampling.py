@@ -48,7 +48,7 @@ def resampled(source: Footprint, target: Footprint, method: Any) -> xr.Dataset:
     # Tiles shrink when the source is finer, so that a task still reads about one chunk of it.
     ratio = max(1, y_ratio, x_ratio)
     side = max(1, int(CHUNK_SIDE / ratio))
-    rows, cols = ([slice(at, min(at + side, n)) for at in range(0, n, side)] for n in target.shape)
+    rows, cols = _spans(target.shape[0], side), _spans(target.shape[1], side)
     windows = [[_window(source, target, (row, col), ratio) for col in cols] for row in rows]
     if not any(map(any, windows)):
         raise ValueError("they do not overlap; check their CRSs")
@@ -84,6 +84,10 @@ def resampled(source: Footprint, target: Footprint, method: Any) -> xr.Dataset:
     return source.dataset.drop_dims(source.dims).assign(layers)
 
 
+def _spans(size: int, side: int) -> list[slice]:
+    return [slice(start, min(start + side, size)) for start in range(0, size, side)]
+
+
 def _probe(source: Footprint, target: Footprint, cells: Window) -> tuple[np.ndarray, np.ndarray]:
     """The source's rows and columns under a lattice of points that spans some target cells."""
     from pyproj import Transformer
@@ -96,7 +100,8 @@ def _probe(source: Footprint, target: Footprint, cells: Window) -> tuple[np.ndar
     if source.in_degrees:
         middle, _ = _apply(source.transform, source.shape[1] / 2, 0)
         x = (x - middle + 180) % 360 + middle - 180
-    return _apply(~source.transform, x, y)[::-1]
+    cols, rows = _apply(~source.transform, x, y)
+    return rows, cols
 
 
 def _cells_per_cell(source: Footprint, target: Footprint, everything: Window) -> list[float]:
@@ -123,6 +128,7 @@ def _window(source: Footprint, target: Footprint, cells: Window, ratio: float) -
 
 
 def _apply(transform: Any, x: Any, y: Any) -> tuple[Any, Any]:
+    """By hand, because affine 3 deprecates the operator of affine 2."""
     a, b, c, d, e, f = transform[:6]
     return a * x + b * y + c, d * x + e * y + f
 

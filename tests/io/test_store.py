@@ -217,7 +217,7 @@ def test_the_same_call_only_reads_a_finished_store(store, caplog):
     assert contents(store) == before
 
 
-@pytest.mark.parametrize("name", ["search-1-0", "/rho/c/", "/verdict/zarr.json"])
+@pytest.mark.parametrize("name", ["pieces/search", "/rho/c/", "/verdict/zarr.json"])
 def test_a_failed_write_is_clear_unfinished_and_resumable(store, name):
     message = r"cannot write to store.*will resume.*No space left"
     with disks.failing(lambda path: name in path), pytest.raises(OSError, match=message):
@@ -379,7 +379,7 @@ def test_a_cut_root_of_0_1_0_is_overwritten_and_one_of_a_stranger_is_not(store, 
 
 @pytest.mark.parametrize("pieces", [False, True])
 def test_a_cut_root_of_an_unfinished_store_is_overwritten(store, pieces):
-    interrupted(store, at="search-1-0")
+    interrupted(store, at="pieces/search")
     if not pieces:
         shutil.rmtree(store / "pieces")
     (store / "zarr.json").write_bytes((store / "zarr.json").read_bytes()[:90])
