@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from gccm_xr.analyses.call import checked
+from gccm_xr.analyses.call import checked, surveyed
 from gccm_xr.analyses.tune import with_E_tuned
 from gccm_xr.data import screening
 from gccm_xr.data.embedding import Embedding
@@ -38,6 +38,8 @@ def embed(ds: xr.Dataset, name: Hashable, options: Options) -> xr.DataArray:
     inputs, options = checked(ds, [name], [name], options, ["lag", "ring", "south", "east"])
     embedding = Embedding.of(with_E_tuned(inputs, options), name)
     inputs.check(embedding, name)
+    if Coding.of(name, inputs.arrays[name]).history.ranges:  # only the values can settle that
+        inputs = surveyed(inputs, {(name,): 0}, options)
     space, array, reader = inputs.space, inputs.arrays[name], inputs.reader
 
     layers = [inputs.layer(name, at) for at in inputs.slices]

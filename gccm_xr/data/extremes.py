@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_AT_EACH_END = 24
+AT_EACH_END = 32
 
 
 class Extremes(NamedTuple):
@@ -17,7 +17,7 @@ class Extremes(NamedTuple):
 def extremes_of_sorted(ordered: np.ndarray) -> Extremes:
     ends: list[float] = []
     start, stop = 0, len(ordered)
-    while start < stop and len(ends) < 2 * _AT_EACH_END:
+    while start < stop and len(ends) < 2 * AT_EACH_END:
         lowest, highest = ordered[start], ordered[stop - 1]
         ends += [lowest, highest]
         start, stop = ordered.searchsorted(lowest, "right"), ordered.searchsorted(highest)
@@ -33,5 +33,5 @@ def extremes_of(chunk: np.ndarray) -> Extremes:
 def merge_extremes(parts: list[Extremes]) -> Extremes:
     values, which = np.unique(np.concatenate([part.values for part in parts]), return_inverse=True)
     counts = np.bincount(which, np.concatenate([part.counts for part in parts])).astype(int)
-    middle = slice(_AT_EACH_END, -_AT_EACH_END)
+    middle = slice(AT_EACH_END, -AT_EACH_END)
     return Extremes(np.delete(values, middle), np.delete(counts, middle))

@@ -13,11 +13,11 @@ import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
 
-from gccm_xr.data.decoding import BEFORE_RESAMPLING, KEPT, UNPACKED, declared_range, decoded
-from gccm_xr.data.extremes import Extremes, extremes_of, merge_extremes
+from gccm_xr.data.decoding import BEFORE_RESAMPLING, HISTORY, KEPT, History
+from gccm_xr.data.extremes import AT_EACH_END, Extremes, extremes_of, merge_extremes
 from gccm_xr.tasks import apart, reduce, task
 
-_MOST_AT_AN_END = 12
+_MOST_AT_AN_END = 20
 _TAIL = 8  # the outermost distinct values of the data, which show how it thins out
 _FEWEST_LEVELS = 10  # fewer may be classes, whose numbers lie anywhere
 
@@ -35,29 +35,34 @@ def _is_chosen(value: float) -> bool:
 
 def _are_codes(outside: Extremes, data: Extremes) -> bool:
     """Whether all of `outside` are codes, beside `data`, which start at their nearer end."""
+    if not len(outside.values):
+        return True
     edge, levels = data.values[0], len(data.values)
     span = abs(data.values[-1] - edge)
     tail_width = abs(data.values[:_TAIL][-1] - edge)
     tail_count = np.median(data.counts[:_TAIL])
     repeats = outside.counts.sum()
-    clearance = tail_width * (2 if len(outside.values) == 1 else 1)  # one pile may be a cap
+    # A product's codes count down from a chosen one, as 240 to 255 do.
+    distances = abs(outside.values - edge)
+    in_cluster = np.ptp(distances) < distances.min() / 4 and any(map(_is_chosen, outside.values))
 
     def is_code(value: float, count: int) -> bool:
         gap = abs(value - edge)
         if levels == 1:  # 0 and 255 make a mask
             return (_is_chosen(value) or abs(value) > 1e30 > abs(edge)) and not 0 < value <= 256
-        piled_apart = repeats >= max(5, 3 * tail_count) and gap > clearance
-        if _is_chosen(value):
+        piled_apart = repeats >= max(5, 3 * tail_count) and gap > tail_width
+        if in_cluster or _is_chosen(value):
             # One large value may be the true peak of a skewed variable, but hardly twice.
             no_peak = value < 0 or repeats > 1 or gap > 10 * span
             if piled_apart or (no_peak and gap > abs(value) / 2):
                 return True
-        if value % 1 == 0 and value < 0 <= edge and piled_apart:
+        piled = count >= 5 and (edge >= 0 or count >= 3 * tail_count)
+        if value % 1 == 0 and value < 0 and piled and gap > tail_width:
             return True
-        # Any other number must stand farther off than the data reach; 0, often true, farther yet.
+        # Any other number must stand farther off than the data reach.
         # On a map of regions every value repeats, so it must outnumber all of the tail's.
         spans, pile = gap / span, count / data.counts[:_TAIL].max()
-        apart = spans >= (1.5 if value == 0 else 1) and levels >= _FEWEST_LEVELS
+        apart = spans >= 1 and levels >= _FEWEST_LEVELS
         return (apart and pile >= 2 and pile * spans >= 10) or spans > 1e6
 
     return all(itertools.starmap(is_code, zip(*outside, strict=True)))
@@ -83,27 +88,23 @@ def _data_among(extremes: Extremes, keep_low: bool, keep_high: bool) -> slice:
 
 @dataclass(frozen=True)
 class Coding:
-    """What is known of a variable's numbers: value = stored x scale + offset."""
+    """What is known of a variable's numbers."""
 
     name: Hashable
     dtype: np.dtype
-    scale: float
-    offset: float
-    kept: tuple[float, ...]  # extremes that are said to be data, in either units
-    doubtful_range: tuple[float, float]  # declared, but perhaps before some arithmetic
+    history: History
+    kept: np.ndarray  # extremes that are said to be data, as stored or as they are now
 
     @classmethod
     def of(cls, name: Hashable, array: xr.DataArray) -> "Coding":
-        limits = declared_range(array.attrs)
-        kept = *np.ravel(array.attrs.get(KEPT, [])), *filter(np.isfinite, limits)
-        scale, offset = array.encoding.get(UNPACKED, (1.0, 0.0))
-        return cls(name, array.dtype, scale, offset, kept, limits)
+        history = array.encoding.get(HISTORY, History())
+        return cls(name, array.dtype, history, np.ravel(array.attrs.get(KEPT, [])))
 
     def stored(self, values: np.ndarray) -> np.ndarray:
-        if (self.scale, self.offset) == (1, 0):
-            return values
-        stored = (values - self.offset) / self.scale
-        return stored.round() if np.allclose(stored, stored.round(), 0, 0.05) else stored
+        scale, offset, *_ = self.history
+        stored = (values - offset) / scale
+        is_packed = (scale, offset) != (1, 0) and np.allclose(stored, stored.round(), 0, 0.05)
+        return stored.round() if is_packed else stored
 
     def split(self, extremes: Extremes) -> tuple[np.ndarray, np.ndarray]:
         """Of the extreme values, the codes and the data."""
@@ -117,30 +118,48 @@ class Coding:
         data = order[_data_among(ascending, bool(kept[:, 0].any()), bool(kept[:, 1].any()))]
         return np.delete(values, data), values[np.sort(data)]
 
-    def excludes_codes(self, extremes: Extremes) -> bool:
-        """Whether the doubtful range parts the codes from the data, which shows that it holds."""
-        (codes, data), (low, high) = self.split(extremes), self.doubtful_range
-        outside = (codes < low) | (codes > high)
-        return bool(outside.any() and low <= data[0] and data[-1] <= high)
+    def range_to_apply(self, extremes: Extremes, n: int) -> tuple[float, float]:
+        """The declared limits that these n values bear out, and infinities for the others."""
+        lows, highs = np.reshape(self.history.ranges, (-1, 2)).T
+        from_the_top = Extremes(-extremes.values[::-1], extremes.counts[::-1])
+        low, high = (
+            self._lower_limit(extremes, lows, n),
+            -self._lower_limit(from_the_top, -highs, n),
+        )
+        if np.isnan([low, high]).any():
+            ends, declared = self.stored(extremes.values[[0, -1]]), self.kept
+            raise ValueError(
+                f"{self.name!r} has many values outside the valid_range that it declares, and they "
+                f"do not look like fill values. Open the file with keep={_written(ends)} if they "
+                f"are data, or with keep={_written(declared[-1:])} to confirm the range. "
+                "In Python, you can also delete the attribute, or mask them with .where"
+            )
+        return low, high
 
-
-def within_declared_range(array: xr.DataArray) -> xr.DataArray:
-    trusted = array.copy(deep=False)
-    trusted.encoding.setdefault(UNPACKED, (1.0, 0.0))
-    return decoded(trusted)
+    def _lower_limit(self, extremes: Extremes, limits: np.ndarray, n: int) -> float:
+        """NaN if the values cannot tell."""
+        values, counts = (part[:AT_EACH_END] for part in extremes)
+        if not n or not len(limits) or np.isclose(limits, values[0], rtol=1e-6, atol=0).any():
+            return -np.inf
+        outside = values.searchsorted(limits - 1e-6 * abs(limits.clip(-1e300, 1e300)))
+        for limit, k in zip(limits, outside, strict=True):
+            if 0 < k < len(values) and k <= _MOST_AT_AN_END:
+                piled = counts[k - 1] >= max(5, 3 * np.median(counts[k : k + _TAIL]))
+                if piled or values[k] - values[k - 1] > np.ptp(values[k : k + _TAIL]):
+                    return limit  # the values break off there
+        if not outside.all() or not self.history.as_read:
+            return -np.inf
+        few_strays = outside[0] < len(values) and counts[: outside[0]].sum() < n / 100
+        return limits[0] if few_strays else np.nan
 
 
 def extremes_before_resampling(array: xr.DataArray) -> Delayed | None:
     """Resampling blends codes with data, so they are sought in the cells that it reads."""
     if (source := array.encoding.get(BEFORE_RESAMPLING)) is None:
         return None
-    for dim in source.dims[:-2]:  # only the slices that are left
-        if (
-            dim in source.indexes
-            and dim in array.coords
-            and source[dim].isin(array[dim].values).any()
-        ):
-            source = source.isel({dim: source[dim].isin(array[dim].to_numpy())})
+    for dim in source.indexes.keys() & array.coords.keys() - source.dims[-2:]:
+        if (selected := source[dim].isin(array[dim].values)).any():  # only the slices that are left
+            source = source.isel({dim: selected})
     chunks = apart(source.data.to_delayed().ravel().tolist())
     return reduce(merge_extremes, [task(extremes_of, chunk) for chunk in chunks])
 
@@ -162,17 +181,17 @@ def _written(values: np.ndarray) -> str:
 def refuse_fill_codes(layers: Sequence[tuple[Coding, Extremes]]) -> None:
     """Raise if any layer holds codes, with the one `nodata` that mends them all."""
     found = [(coding, *coding.split(extremes)) for coding, extremes in layers]
-    by_name: dict[Hashable, np.ndarray] = {}
-    for coding, codes, _ in found:
-        if len(codes):
-            by_name[coding.name] = np.r_[by_name.get(coding.name, []), coding.stored(codes)]
-    if not by_name:
+    if not any(len(codes) for _, codes, _ in found):
         return
-    every = np.concatenate(list(by_name.values()))
-    nodata = _written(every)
-    if any(_may_hold(coding.stored(data), every) for coding, _, data in found):
-        by_variable = (f"{name!r}:{_written(codes)}" for name, codes in by_name.items())
-        nodata = "{" + ",".join(by_variable) + "}"
+    every = np.concatenate([coding.stored(codes) for coding, codes, _ in found])
+    by_name = {coding.name: np.array(coding.history.nodata) for coding, *_ in found}
+    given = set(map(tuple, by_name.values()))
+    for coding, codes, _ in found:
+        by_name[coding.name] = np.r_[by_name[coding.name], coding.stored(codes)]
+    nodata = _written(np.concatenate(list(by_name.values())))
+    if len(given) > 1 or any(_may_hold(coding.stored(data), every) for coding, _, data in found):
+        entries = (f"{name!r}:{_written(codes)}" for name, codes in by_name.items() if len(codes))
+        nodata = "{" + ",".join(entries) + "}"
 
     coding, codes, data = next(each for each in found if len(each[1]))
     variable, tests, bounds = f"ds[{coding.name!r}]", [], []

@@ -162,8 +162,12 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
         (codings[layer.name], found.get(("before resampling", layer.name), profile.extremes))
         for layer, profile in profiles.items()
     ]
-    if ranged := {coding.name for coding, extremes in coded if coding.excludes_codes(extremes)}:
-        return (yield from survey(_within_declared_ranges(inputs, ranged), fewest, detrend))
+    ranges = {
+        (layer.name, codings[layer.name].range_to_apply(profile.extremes, profile.sums.n))
+        for layer, profile in profiles.items()
+    }
+    if ranges := {(name, limits) for name, limits in ranges if np.isfinite(limits).any()}:
+        return (yield from survey(_within(inputs, ranges), fewest, detrend))
     fill_codes.refuse_fill_codes(coded)
 
     cases = {}
@@ -195,8 +199,13 @@ def _case_key(inputs: Inputs, group: Group, at: tuple[int, ...]) -> tuple[tuple,
     return tuple(inputs.layer(name, at) for name in group), (None, lib, pred or lib)
 
 
-def _within_declared_ranges(inputs: Inputs, names: Iterable[Hashable]) -> Inputs:
-    masked = {name: fill_codes.within_declared_range(inputs.arrays[name]) for name in names}
+def _within(inputs: Inputs, ranges: Iterable[tuple[Hashable, tuple[float, float]]]) -> Inputs:
+    """With each named variable missing outside its limits."""
+    masked: dict[Hashable, xr.DataArray] = {}
+    for name, (low, high) in ranges:
+        array = masked.get(name, inputs.arrays[name])
+        inside = (array >= low - 1e-6 * abs(low)) & (array <= high + 1e-6 * abs(high))
+        masked[name] = array.copy(data=array.where(inside).data)
     arranged = {name: inputs.space.arrange(array) for name, array in masked.items()}
     reader = Reader(inputs.space, {**inputs.reader.sources, **arranged})
     return replace(inputs, arrays={**inputs.arrays, **masked}, reader=reader)

@@ -33,7 +33,7 @@ def is_plane(profile: Profile, dtype: np.dtype) -> bool:
 def problem(coding: Coding, profile: Profile, detrend: bool | str) -> str | None:
     """Why a layer cannot be analysed, if so."""
     name = coding.name
-    if not profile.sums.n and coding.kept:
+    if not profile.sums.n and coding.kept.size:
         return f"{name!r} has no valid value in the range that its file declares; keep= widens that"
     if not profile.sums.n:
         return f"{name!r} has no valid value: every unit is missing"

@@ -95,7 +95,7 @@ def open_dataset(
     def masked(dataset: xr.Dataset) -> xr.Dataset:
         for name, array in dataset.data_vars.items():
             own = _numbers("nodata", by_variable.get(str(name)))
-            dataset[name] = decoded(array, {}, fills + own, _numbers("keep", keep)).variable
+            dataset[name] = decoded(array, None, fills + own, _numbers("keep", keep)).variable
         return dataset
 
     if readers[0] is None:

@@ -47,6 +47,8 @@ def advised(message, keyword):
 CODES = {
     "MODIS": ("i2", 9000, 2500, range(32761, 32768), [32767]),
     "bytes": ("u1", 50, 14, range(250, 256), [200, 253]),
+    "many bytes": ("u1", 50, 14, range(240, 256), [255]),
+    "NDVI": ("i2", 3500, 1500, [-3000], [-3000]),
     "Earth Engine": ("u2", 15000, 500, [0], [0]),
     "both ends": ("f4", 0, 1, [-9999, 9999], [-999.9, -888.8]),
     "census": ("i4", 60000, 9000, [-666666666], [-999999999, -222222222]),
@@ -95,6 +97,13 @@ def test_the_advice_for_the_shell_spares_another_layers_true_zeros(tmp_path, cap
         ds = maps(a, rain)
         ds.a.attrs = {"valid_min": 0, "valid_max": 65535}
         assert_allclose(pd.read_csv(tmp_path / "t.csv").rho_full, quick(ds).rho_full, atol=1e-6)
+
+
+def test_the_advice_repeats_the_codes_that_were_given(tmp_path):
+    heat = coded((15000 + 200 * smooth(1)).round(), [0, 65535])
+    maps(heat, (20 * smooth(2)).round().clip(0)).to_netcdf(path := tmp_path / "m.nc")
+    advice = advised(refusal(open_dataset(path, nodata=65535)), "nodata")
+    assert (quick(open_dataset(path, **advice)).n_lib == (~SEA).sum()).all()
 
 
 @pytest.mark.parametrize("method", ["bilinear", "average", "cubic"])

@@ -1,5 +1,8 @@
 """What a file declares to be missing is missing, however the file was opened."""
 
+import ast
+import re
+
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -45,6 +48,11 @@ DECLARED = {
     "text maximum": ("i2", 101, {"valid_max": "100"}),
     "in final units": ("i2", 101, {"valid_range": np.float32([5, 15]), **PACKED}),
     "stored, in floats": ("u1", 101, {"valid_range": [0.0, 100.0], "scale_factor": 0.01}),
+    "stored, within reach": ("i2", 110, {"valid_range": [0.0, 100.0], "scale_factor": 0.01}),
+    "with a dash": ("u1", 101, {"valid_range": "0-100"}),
+    "signed limits": ("u1", 255, {"valid_range": np.int8([0, -2])}),
+    "text fill": ("f4", 110, {"missing_value": "110"}),
+    "lone flag": ("u1", 110, {"flag_values": np.uint8([110])}),
     "packed flag": ("i2", 101, FLAG | PACKED),
     "flag with units": ("i2", 101, FLAG | {"units": "percent"}),
     "negative flag": ("i2", -1, {"flag_values": np.int16([-2, -1]), "flag_meanings": "sea cloud"}),
@@ -93,17 +101,45 @@ def test_a_range_that_arithmetic_has_outdated_masks_nothing(tmp_path):
         assert_array_equal(seen(ds - 30), LEVELS - 30)
 
 
+def test_a_range_that_cuts_through_data_as_read_is_refused(tmp_path):
+    ds = xr.load_dataset(write_netcdf(tmp_path / "a.nc", LEVELS, valid_range=[0.0, 100.0]))
+    ds["a"] -= 50
+    with pytest.raises(ValueError, match=r"outside the valid_range.*delete the attribute"):
+        seen(ds)
+    del ds.a.attrs["valid_range"]
+    assert_array_equal(seen(ds), LEVELS - 50)
+
+
+@pytest.mark.parametrize("limits", [[0.0, 1000.0], [1000.0, 43636.0]])
+def test_limits_in_floats_that_hold_every_value_in_some_units_mask_nothing(tmp_path, limits):
+    stored = (2000 + 50 * LEVELS).astype("u2")
+    path = write_netcdf(tmp_path / "a.nc", stored, valid_range=limits, scale_factor=0.01)
+    assert_allclose(seen(open_dataset(path)), stored / 100)
+
+
+def test_a_limit_at_the_largest_value_keeps_it_in_any_units(tmp_path):
+    stored = np.where(SEA, 19998, LEVELS).astype("i2")
+    ds = xr.open_dataset(write_netcdf(tmp_path / "a.nc", stored, scale_factor=0.5))
+    ds.a.attrs["valid_max"] = 9999
+    assert_array_equal(seen(ds), stored / 2)
+
+
 def test_a_range_that_parts_codes_from_data_holds_on_any_dataset():
     ds = raster(levels=100)
     coded = ds.assign(a=ds.a.fillna(254).assign_attrs(valid_range=[0, 100]), b=ds.b.fillna(50))
     assert_same(quick(coded), quick(ds.assign(b=coded.b)))
 
 
-def test_keep_widens_a_range_that_is_wrong(tmp_path):
-    path = write_netcdf(tmp_path / "a.nc", LEVELS, valid_range=[150.0, 350.0])
-    with pytest.raises(ValueError, match=r"no valid value.*range.*keep="):
+@pytest.mark.parametrize("limits", [[0.0, 100.0], [150.0, 350.0]])
+def test_anomalies_saved_with_their_sources_range_are_refused_with_advice(tmp_path, limits):
+    anomalies = raster().a.to_numpy().astype("f4")
+    path = write_netcdf(tmp_path / "a.nc", anomalies, valid_range=limits)
+    with pytest.raises(ValueError, match="outside the valid_range") as refusal:
         seen(open_dataset(path))
-    assert_array_equal(seen(open_dataset(path, keep=0)), LEVELS)
+    as_data, confirmed = map(ast.literal_eval, re.findall(r"keep=(\S+)", str(refusal.value)))
+    assert_array_equal(seen(open_dataset(path, keep=as_data)), anomalies)
+    expected = np.where(anomalies >= limits[0], anomalies, np.nan)
+    assert_array_equal(open_dataset(path, keep=confirmed).a, expected)
 
 
 def test_classes_stay_classes(tmp_path):
