@@ -50,7 +50,8 @@ def _are_codes(outside: Extremes, data: Extremes) -> bool:
         gap = abs(value - edge)
         if levels == 1:  # 0 and 255 make a mask
             return (_is_chosen(value) or abs(value) > 1e30 > abs(edge)) and not 0 < value <= 256
-        piled_apart = repeats >= max(5, 3 * tail_count) and gap > tail_width
+        may_be_a_cap = value > 0 and len(outside.values) == 1
+        piled_apart = repeats >= max(5, 3 * tail_count) and gap > tail_width * (1 + may_be_a_cap)
         if in_cluster or _is_chosen(value):
             # One large value may be the true peak of a skewed variable, but hardly twice.
             no_peak = value < 0 or repeats > 1 or gap > 10 * span
@@ -214,6 +215,8 @@ def refuse_fill_codes(layers: Sequence[tuple[Coding, Extremes]]) -> None:
 
 def _may_hold(data: np.ndarray, codes: np.ndarray) -> bool:
     """Whether a layer with these extreme values may have one of the codes as a true value."""
-    if not len(data) or np.isin(codes, data).any():
-        return bool(len(data))
-    return bool((data % 1 == 0).all() and ((codes > data.min()) & (codes < data.max())).any())
+    for _ in "low", "high":  # an end that stands a little apart is most likely the code again
+        apart = len(data) > _TAIL and abs(data[1] - data[0]) > np.ptp(data[1:_TAIL]) / 2
+        data = (data[1:] if apart else data)[::-1]
+    between = len(data) and (data % 1 == 0).all() and (codes > data.min()) & (codes < data.max())
+    return bool(np.isin(codes, data).any() or np.any(between))
