@@ -15,7 +15,7 @@ from gccm_xr.data.maps import Group, Inputs, Maps, survey
 from gccm_xr.data.variables import find
 from gccm_xr.estimators import kind_of
 from gccm_xr.io.graphs import read_graph
-from gccm_xr.io.store import FORMAT, ResultStore, check_labels
+from gccm_xr.io.store import FORMAT, ResultStore, check_store
 from gccm_xr.options import Options
 from gccm_xr.run import Runner
 
@@ -55,8 +55,7 @@ def checked(
     if clash := {*inputs.slice_sizes, *inputs.slice_coords}.intersection(result_names):
         raise ValueError(f"the result needs the name {clash.pop()!r}; rename it in the Dataset")
     if options.store is not None:
-        check_labels(inputs.slice_coords)
-        _store(options)  # refuses a folder that is not ours
+        check_store(options.store, options.storage_options, options.overwrite, inputs.slice_coords)
     return inputs, options
 
 
@@ -98,19 +97,17 @@ def stored(
 
     `usual` holds the defaults of this analysis, where they are not those of `Options`.
     """
-    store = None if options.store is None else _store(options)
-    defaults = json.loads(Options.of({}).as_json(**usual))
-    refuse_other = partial(_refuse_other, attrs, defaults)
-    if store and (finished := store.finished(attrs, refuse_other)) is not None:
-        return finished
+    store = None
+    if options.store is not None:
+        defaults = json.loads(Options.of({}).as_json(**usual))
+        place = options.store, options.storage_options, options.overwrite
+        store = ResultStore(*place, attrs, partial(_refuse_other, attrs, defaults))
+        if (finished := store.finished()) is not None:
+            return finished
     result = compute(Runner(options.shows_progress, store)).drop_encoding().assign_attrs(attrs)
     if store:
         store.finish(result)
     return result
-
-
-def _store(options: Options) -> ResultStore:
-    return ResultStore(options.store, options.storage_options, options.overwrite)
 
 
 def _other_settings(held: Attrs, asked: Attrs, defaults: Attrs) -> list[str]:

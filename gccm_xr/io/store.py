@@ -128,8 +128,10 @@ def open_result(store: object, *, storage_options: Mapping[str, Any] | None = No
     return result
 
 
-def check_labels(coords: Mapping[Hashable, xr.Variable]) -> None:
-    """Refuse, before any work, coordinates that would stop a result from being written."""
+def check_store(
+    path: object, options: Mapping[str, Any] | None, overwrite: bool, coords: Mapping[Hashable, Any]
+) -> None:
+    """Refuse, before any work, a folder or coordinates that would stop a result being written."""
     for name, labels in coords.items():
         if "/" in str(name) or name in (_PIECES, _ROOT):  # a name is a path in the store
             raise ValueError(f"a store cannot hold a coordinate named {name!r}; rename it")
@@ -140,60 +142,74 @@ def check_labels(coords: Mapping[Hashable, xr.Variable]) -> None:
                 f"a store cannot hold the labels or attributes of {name!r}; "
                 "label the slices with plain numbers, dates or text"
             ) from error
+    _writable(Source.at(path, options, must_exist=False), overwrite)
+
+
+def _writable(source: Source, overwrite: bool) -> _Folder:
+    folder = _Folder(source)
+    if source.protocol and glob.has_magic(folder.path):
+        # fsspec expands them when it deletes, and would reach other folders.
+        raise ValueError(f"store {source} holds a wildcard; leave out *, ? and [")
+    if not folder.status and folder.list(""):
+        raise FileExistsError(
+            f"store {source} exists and is not a gccm_xr result store, so it is "
+            "left alone, even with overwrite=True; name a new or empty folder"
+        )
+    if folder.status == "damaged" and not overwrite:
+        raise ValueError(f"store {source} {_DAMAGED}")
+    return folder
 
 
 class ResultStore:
-    """Refuses a foreign folder when made; touches nothing until `begin`."""
+    """The store of the result with these `attrs`. `refuse_other` judges those that it holds."""
 
-    def __init__(self, path: object, options: Mapping[str, Any] | None, overwrite: bool) -> None:
-        self._source, self._overwrite = Source.at(path, options, must_exist=False), overwrite
-        self._attrs: Mapping[str, Any] = {}
-        self._refuse_other: Callable[[Source, Mapping], None] = lambda source, attrs: None
+    def __init__(
+        self,
+        path: object,
+        options: Mapping[str, Any] | None,
+        overwrite: bool,
+        attrs: Mapping[str, Any],
+        refuse_other: Callable[[Source, Mapping[str, Any]], None],
+    ) -> None:
+        self._source = Source.at(path, options, must_exist=False)
+        self._overwrite, self._attrs, self._refuse_other = overwrite, attrs, refuse_other
+        self._folder = self._look()
         self._saved: dict[str, tuple[np.ndarray, ...]] | None = None
-        self._look()
+        # Marks the pieces of this call. Other code may cut the same call differently.
+        call = json.dumps([attrs, source_digest(*_COMPUTING)], sort_keys=True)
+        self._suffix = f".{hashlib.sha256(call.encode()).hexdigest()[:12]}.npz"
 
-    def _look(self) -> None:
-        """See what the store holds now: another call may have written since the last look."""
-        folder = self._folder = _Folder(self._source)
-        if self._source.protocol and glob.has_magic(folder.path):
-            # fsspec expands them when it deletes, and would reach other folders.
-            raise ValueError(f"store {self._source} holds a wildcard; leave out *, ? and [")
-        if not folder.status and folder.list(""):
-            raise FileExistsError(
-                f"store {self._source} exists and is not a gccm_xr result store, so it is "
-                "left alone, even with overwrite=True; name a new or empty folder"
-            )
-        if folder.status == "damaged" and not self._overwrite:
-            raise ValueError(f"store {self._source} {_DAMAGED}")
+    def _look(self) -> _Folder:
+        """What the store holds now: another call may have written since the last look."""
+        folder = _writable(self._source, self._overwrite)
         if folder.status and not self._overwrite:
             self._refuse_other(self._source, folder.attrs)
+        return folder
 
-    def finished(self, attrs: Mapping[str, Any], refuse_other: Callable) -> xr.Dataset | None:
-        """The result with these attributes, if it is complete."""
-        self._attrs, self._refuse_other = attrs, refuse_other
-        self._look()
-        if self._overwrite or self._folder.status in (None, "unfinished"):
+    def finished(self) -> xr.Dataset | None:
+        """The result, if it is complete and not to be replaced."""
+        if self._overwrite or self._look().status in (None, "unfinished"):
             return None
         return open_result(self._source.location, storage_options=self._source.storage_options)
 
     def saved(self) -> dict[str, tuple[np.ndarray, ...]]:
-        """Claim the store for this result, and return the pieces of it that are there."""
+        """Claim the store for this result, and return the pieces that earlier calls left."""
         if self._saved is None:
-            self._look()
-            if self._folder.status not in ("complete", "replacing"):
-                self._mark(self._attrs, "unfinished", self._folder.attrs.get(_VARIABLES, []))
+            held = self._look()
+            if held.status not in ("complete", "replacing"):
+                self._mark(self._attrs, "unfinished", held.attrs.get(_VARIABLES, []))
             self._saved = self._read_pieces()
         return self._saved
 
     def save(self, name: str, result: tuple[np.ndarray, ...]) -> None:
+        self.saved()  # a piece must not lie in an unclaimed folder
         content = io.BytesIO()
         np.savez(content, *result)
         self._write(f"{_PIECES}/{name}{self._suffix}", content.getvalue())
 
     def finish(self, result: xr.Dataset) -> None:
         """Publish the result. While its arrays are written, a copy stands in for an old one."""
-        self._look()
-        held = self._folder
+        held = self._look()
         old = held.load() if held.status in ("complete", "replacing") else None
         if old is not None and held.status == "complete":
             self._publish(old, _PREVIOUS)
@@ -205,12 +221,6 @@ class ResultStore:
         self._remove(names)
         self._publish(result, "")
         self._remove([_PIECES])
-
-    @property
-    def _suffix(self) -> str:
-        """Marks the pieces of this call. Other code may cut the same call differently."""
-        call = json.dumps([self._attrs, source_digest(*_COMPUTING)], sort_keys=True)
-        return f".{hashlib.sha256(call.encode()).hexdigest()[:12]}.npz"
 
     def _read_pieces(self) -> dict[str, tuple[np.ndarray, ...]]:
         pieces = {}
