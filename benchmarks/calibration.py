@@ -32,9 +32,9 @@ from benchmarks import confounded
 from benchmarks.tables import markdown
 from gccm_xr import simulate
 from gccm_xr.data.geometry import default_graph, read_layout
+from gccm_xr.data.neighbour_lists import read_graph
 from gccm_xr.inference import link_test
 from gccm_xr.inference.nominal import nominal_p
-from gccm_xr.io.graphs import read_graph
 
 Maker = Callable[[np.random.Generator], xr.DataArray]
 GROUP = 5  # unrelated maps come five against five, and so share their surrogates

@@ -21,6 +21,7 @@ from dask.utils import parse_bytes
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+from gccm_xr.secrets import keeping_secrets
 from gccm_xr.tasks import packed, task
 
 log = logging.getLogger("gccm_xr")
@@ -85,6 +86,7 @@ class Runner:
     progress: bool = False
     checkpoints: Checkpoints | None = None
 
+    @keeping_secrets()
     def run(self, steps: Steps[Result], label: str = "search") -> Result:
         """`label` tells the saved pieces of one call's runs apart."""
         values: Any = None

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from xarray.backends.file_manager import FILE_CACHE
 
 from tests.s3 import s3  # noqa: F401
 
@@ -15,6 +16,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def closed_files():
+    """xarray 2025 would close them during a later test's threaded reads, which can crash."""
+    yield
+    for key in list(FILE_CACHE):
+        FILE_CACHE.pop(key).close()
 
 
 @pytest.fixture(scope="session")

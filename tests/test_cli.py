@@ -96,6 +96,7 @@ def test_help_imports_nothing_heavy(words):
             ["--detrend", "auto", "--directions", "N,S"],
             {"detrend": "auto", "directions": ["N", "S"]},
         ),
+        (["--nodata", "5", "--nodata", "a=0,1"], {"nodata": {"*": [5], "a": [0, 1]}}),
         (["--nodata", "-3.4e38", "-9999,-1", "1E20"], {"nodata": [-3.4e38, -9999, -1, 1e20]}),
         (
             ["--storage-options", "key=007", "secret=a,b=", "anon=false", '{"c": {"d": 1}}'],
@@ -113,7 +114,8 @@ def test_only_given_options_are_passed_on(words, expected):
     ("words", "message"),
     [
         (["--E", "3", "a=4"], "only NAME=VALUE pairs, not '3'"),
-        (["--nodata", "sea"], "--nodata: could not convert string to float: 'sea'"),
+        (["--nodata", "sea"], "--nodata: give only numbers"),
+        (["--nodata", "3", "http://127.0.0.1/a.tif?token=hunter2"], "name the files before"),
         (["--workers", "2", "--scheduler", "x"], "not both"),
         (["--storage-option", "secret=hunter2"], "unrecognized argument --storage-option "),
         (["--storage-options", "hunter2"], "word 1 is neither KEY=VALUE nor a JSON object"),
@@ -252,6 +254,12 @@ def test_bad_requests_give_one_line_and_change_nothing(tmp_path, capsys, words, 
     assert message in failure(capsys, "xmap", *words, *PAIR)
     assert set(tmp_path.rglob("*")) == before
     assert (tmp_path / "maps.tif").read_bytes() == whole
+
+
+@pytest.mark.parametrize("option", ["--lib", "--pred"])
+def test_a_url_where_none_belongs_keeps_its_token(capsys, option):
+    url = "http://127.0.0.1/units?token=hunter2"
+    assert "hunter2" not in failure(capsys, "xmap", "maps.tif", *PAIR, option, url)
 
 
 def test_unreachable_scheduler(capsys, closed_port):

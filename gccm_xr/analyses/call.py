@@ -14,7 +14,6 @@ from gccm_xr.checks import by_variable, whole
 from gccm_xr.data.maps import Group, Inputs, Maps, survey
 from gccm_xr.data.variables import find
 from gccm_xr.estimators import kind_of
-from gccm_xr.io.graphs import read_graph
 from gccm_xr.io.store import FORMAT, ResultStore, check_store
 from gccm_xr.options import Options
 from gccm_xr.run import Runner
@@ -33,8 +32,7 @@ def checked(
     result_names: Iterable[Hashable],
 ) -> tuple[Inputs, Options]:
     """Refuse whatever can be refused without reading data; settle what depends on the map."""
-    graph = None if options.graph is None else partial(read_graph, options.graph)
-    inputs, estimator = Inputs.of(ds, names, options.masks, graph), kind_of(options)
+    inputs, estimator = Inputs.of(ds, names, options.masks, options.graph), kind_of(options)
     options = options.for_map(inputs.space.regular, estimator.stacks)
     for keyword in "E", "tau", "k":
         if isinstance(entries := getattr(options, keyword), dict):

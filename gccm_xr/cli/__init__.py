@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from gccm_xr.cli.parser import CLUSTER, READING, VARIABLES, parse
 from gccm_xr.cli.words import for_the_shell
 from gccm_xr.options import KEYWORDS
+from gccm_xr.secrets import redacted
 
 _EXPLAINED = (OSError, ValueError, TypeError, KeyError, ImportError)
 
@@ -41,7 +42,7 @@ def _one_line(error: Exception, command: str) -> str:
         text = f"{type(error).__name__}: {text} (--traceback shows where)"
     # The advice of `report` is about the analysis that made its store.
     keywords = {*VARIABLES, *READING, *CLUSTER, *KEYWORDS.get(command, ["overwrite"])}
-    return for_the_shell(" ".join(text.split()), keywords)
+    return for_the_shell(redacted(" ".join(text.split())), keywords)
 
 
 @contextmanager

@@ -41,14 +41,17 @@ def numbers(words: list[str]) -> Any:
 
 
 def floats(words: list[str]) -> list[float]:
+    if any(isinstance(number(item), str) for item in items(words)):  # perhaps a URL, so not shown
+        raise ValueError("give only numbers here, and name the files before any option")
     return [float(item) for item in items(words)]
 
 
 def fills(words: list[str]) -> Any:
-    """Values for all variables, or NAME=VALUE,VALUE for each."""
-    if not any("=" in word for word in words):
-        return floats(words)
-    return {name: floats([values]) for name, _, values in (word.rpartition("=") for word in words)}
+    """Values for all variables, and NAME=VALUE,VALUE for some."""
+    by_name: dict[str, list[float]] = {}
+    for name, _, values in (word.rpartition("=") for word in words):
+        by_name.setdefault(name or "*", []).extend(floats([values]))
+    return by_name["*"] if list(by_name) == ["*"] else by_name
 
 
 def sizes(words: list[str]) -> list[Any]:

@@ -98,6 +98,11 @@ def decoded(
     if _flags_mark_gaps(declared, packing != (1, 0), limits, nodata):
         fills += _numbers(declared["flag_values"])
         applied.update(_FLAG_KEYS)
+    if nodata and encoding.get("blended") and {*nodata} - _fills_in(declared):
+        raise ValueError(
+            "an overview that was not made by nearest neighbour blends undeclared codes with "
+            "data, and nodata cannot part them; leave out overview_level"
+        )
     kept = [*keep, *filter(np.isfinite, limits)]
     if not (fills or kept or unsigned or packing != (1, 0)):
         return array

@@ -1,6 +1,7 @@
 """The one place that decides whether a Dataset is a raster or a table."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -12,13 +13,11 @@ from gccm_xr.data.geometry import Layout, default_graph, read_layout
 from gccm_xr.data.graph import Graph
 from gccm_xr.data.grid import Grid
 from gccm_xr.data.near_duplicates import merge_near_duplicates
+from gccm_xr.data.neighbour_lists import read_graph
 from gccm_xr.data.panels import check_one_map
 from gccm_xr.data.space import Space
 
 MAX_ROWS = 10_000_000
-
-# Builds the user's graph from the row labels, the columns and the locations of a table.
-GivenGraph = Callable[[pd.Index, xr.Dataset, Layout | None], sparse.csr_array]
 
 
 def _columns(ds: xr.Dataset, dim: Hashable) -> xr.Dataset:
@@ -28,17 +27,17 @@ def _columns(ds: xr.Dataset, dim: Hashable) -> xr.Dataset:
 
 
 def _matched(
-    given_graph: GivenGraph, ids: pd.Index, columns: xr.Dataset, layout: Layout | None
+    graph: Any, ids: pd.Index, columns: xr.Dataset, layout: Layout | None
 ) -> sparse.csr_array:
     """The graph by id. A sorted frame's ids also match a graph of its row numbers, wrongly."""
     rows = pd.RangeIndex(len(ids))
     if hasattr(ids[0], "geom_type"):  # an xvec cube is labelled by its shapes
         ids = rows
-    by_id = given_graph(ids, columns, layout)
+    by_id = read_graph(graph, ids, columns, layout)
     if layout is None or not by_id.nnz or ids.equals(rows) or not rows.isin(ids).all():
         return by_id
     try:
-        by_row = given_graph(rows, columns, layout)
+        by_row = read_graph(graph, rows, columns, layout)
     except ValueError:  # then its ids are not row numbers
         return by_id
     # Under the wrong matching, edges join units from anywhere on the map.
@@ -50,9 +49,7 @@ def _matched(
     return by_id
 
 
-def locate(
-    ds: xr.Dataset, names: Sequence[Hashable], given_graph: GivenGraph | None
-) -> tuple[Space, xr.Dataset]:
+def locate(ds: xr.Dataset, names: Sequence[Hashable], graph: Any) -> tuple[Space, xr.Dataset]:
     """The space of the named variables, and the Dataset with one label for each of its units."""
     ds = with_decoded_geometry(ds, names)
     variables = ds[list(names)]
@@ -67,9 +64,9 @@ def locate(
         layout = read_layout(ds, dim, names)
         if layout is not None:
             check_one_map(layout, _columns(ds, dim).drop_vars(names, errors="ignore"))
-        if given_graph is not None and (is_table or layout is not None):
-            graph = _matched(given_graph, ds.get_index(dim), _columns(ds, dim), layout)
-            return Graph(dim, graph, layout), ds
+        if graph is not None and (is_table or layout is not None):
+            matched = _matched(graph, ds.get_index(dim), _columns(ds, dim), layout)
+            return Graph(dim, matched, layout), ds
         if layout is not None:
             return Graph(dim, default_graph(layout), layout), ds
         if is_table:
@@ -78,7 +75,7 @@ def locate(
                 "variables to analyse; name its coordinate columns with x= and y= when opening "
                 "it, or give its neighbours as graph="
             )
-    if given_graph is not None:
+    if graph is not None:
         raise ValueError("graph applies to polygons and points; leave it out for a raster")
     ds = merge_near_duplicates(ds, spatial_dims(variables))
     return Grid(ds[list(names)]), ds

@@ -14,7 +14,7 @@ import xarray as xr
 
 from gccm_xr.data import fill_codes, screening, variables
 from gccm_xr.data.embedding import Embedding
-from gccm_xr.data.locate import GivenGraph, locate
+from gccm_xr.data.locate import locate
 from gccm_xr.data.reader import Layer, Reader, UnitSet
 from gccm_xr.data.space import Space
 from gccm_xr.data.survey import Overlap, Profile
@@ -45,7 +45,7 @@ class Inputs:
         ds: xr.Dataset,
         names: Sequence[Hashable],
         masks: Mapping[str, Any],
-        graph: GivenGraph | None,
+        graph: Any,
     ) -> "Inputs":
         space, ds = locate(ds, [variables.find(ds, name) for name in names], graph)
         arrays: dict[Hashable, Any] = {name: variables.numeric(ds, name, space) for name in names}

@@ -20,6 +20,7 @@ NUMBER_LIKE = re.compile(
     re.IGNORECASE,
 )
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH FULL STOP}", "-.")
+_LABEL = re.compile(r"[A-Za-z_]*\d\w*")  # 12 and 12A, or Earth Engine's hexadecimal index
 _INTEGER = re.compile(r"-?[1-9]\d{0,17}|0")
 
 
@@ -67,8 +68,10 @@ def typed_columns(
 
 
 def _holds_numbers(cells: list[str]) -> bool:
-    """Mostly numbers, and not codes such as 01001, whose leading zeros matter."""
-    if all(map(str.isdigit, cells)) and any(cell[0] == "0" and cell[1:] for cell in cells):
+    """Mostly numbers, and not codes such as 01001, whose leading zeros matter, or 12A."""
+    if all(map(str.isdigit, cells)):
+        return not any(cell[0] == "0" and cell[1:] for cell in cells)
+    if all(map(_LABEL.fullmatch, cells)) and not all(map(NUMBER_LIKE.fullmatch, cells)):
         return False
     sample = cells[:: 1 + len(cells) // 1000]
     return 2 * sum(NUMBER_LIKE.fullmatch(cell) is not None for cell in sample) >= len(sample)

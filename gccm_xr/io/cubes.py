@@ -21,7 +21,7 @@ from gccm_xr.data.decoding import NETCDF_SUFFIXES
 from gccm_xr.io.rasters import CHUNK_SIDE, whole_blocks
 from gccm_xr.io.sources import Source, require
 
-_remote_netcdf, _unzipped_copies = threading.Lock(), ExitStack()
+_one_reader, _unzipped_copies = threading.Lock(), ExitStack()
 atexit.register(_unzipped_copies.close)
 
 
@@ -55,10 +55,10 @@ def read_netcdf(source: Source, **options: Any) -> xr.Dataset:
 @contextmanager
 def _without_collection(source: Source) -> Iterator[None]:
     """h5py holds its lock while fsspec's thread fetches; garbage freed there would want it."""
-    if not source.protocol or source.path.suffix.lower() not in NETCDF_SUFFIXES:
+    if source.path.suffix.lower() not in NETCDF_SUFFIXES:
         yield
         return
-    with _remote_netcdf, ExitStack() as afterwards:
+    with _one_reader, ExitStack() as afterwards:
         if gc.isenabled():
             afterwards.callback(gc.enable)
         gc.disable()
@@ -86,24 +86,33 @@ def _open(source: Source, file: Any, chunks: Any = None, **options: Any) -> xr.D
     dataset = xr.open_dataset(file, **usual | options)
     if not dataset.data_vars:
         raise ValueError("it holds no variables; if they are in a group, pass group=")
+    # xarray 2025 closes a forgotten file without its lock, which crashes a thread that is reading.
+    close = dataset._close if options.get("engine") == "netcdf4" else None
     for name, array in {**dataset.coords, **dataset.data_vars}.items():
         variable = array.variable
         variable.encoding["source"] = repr(source)
         if name in dataset.data_vars or variable.ndim > 1:
             layout = variable.chunk(chunks or _whole_chunks(array)).chunks
             # A new name each time, or a cluster could answer with what the file held before.
-            own = {"name": f"read-{uuid.uuid4().hex}", "getitem": partial(_read_chunk, source)}
-            lazy = dask.array.from_array(variable.copy(deep=False), layout, **own, meta=np.ndarray)
-            variable.data = lazy
+            key, read = f"read-{uuid.uuid4().hex}", partial(_read_chunk, source, close)
+            cells = variable.copy(deep=False)
+            variable.data = dask.array.from_array(cells, layout, key, getitem=read, meta=np.ndarray)
         elif "decode_times" not in options:
             with suppress(ValueError):  # "months since 1960" fit no calendar, and stay numbers
                 dataset.coords[name] = xr.coders.CFDatetimeCoder().decode(variable).load()
+    if close:
+        close()
     return dataset
 
 
-def _read_chunk(source: Source, variable: xr.Variable, window: tuple[slice, ...]) -> np.ndarray:
+def _read_chunk(
+    source: Source, close: Any, variable: xr.Variable, window: tuple[slice, ...]
+) -> np.ndarray:
     with source.reading("a cube"), _without_collection(source):
-        return variable[window].to_numpy()
+        values = variable[window].to_numpy()
+        if close:
+            close()
+    return values
 
 
 def _whole_chunks(variable: xr.DataArray) -> dict[Any, int]:

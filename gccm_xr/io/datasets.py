@@ -30,6 +30,7 @@ _MEMBERS = (
     r"(.*\.(?:csv|tsv|xlsx?))$",
     r"(.*\.txt)$",
 )
+_NOT_DATA = re.compile(r"__MACOSX|(read.?me|licen[cs]e)[^/]*\.txt$", re.IGNORECASE)
 
 
 def open_dataset(
@@ -63,7 +64,7 @@ def open_dataset(
         A rasterio method, such as "bilinear" or "average", that puts later rasters on the first
         one's grid. Without it, rasters on different grids are refused.
     nodata : float, list, or mapping of those by variable, optional
-        Fill values that the files do not declare, as stored (before any scale and offset).
+        Fill values that the files do not declare, as stored. In a mapping, "*" names every one.
     keep : float or list, optional
         Values that are data, though they look like fill values or lie outside a declared range.
     storage_options : mapping, optional
@@ -89,8 +90,8 @@ def open_dataset(
     sources = [member for each in given for member in _unzipped(each, kwargs.get("layer"))]
     readers = [_raster_reader(each) for each in sources]
     _check_options_apply(sources, readers, x=x, y=y, id=id, time=time, resampling=resampling)
-    by_variable = nodata if isinstance(nodata, Mapping) else {}
-    fills = _numbers("nodata", None if by_variable else nodata)
+    by_variable = dict(nodata) if isinstance(nodata, Mapping) else {"*": nodata}
+    fills = _numbers("nodata", by_variable.pop("*", None))
 
     def masked(dataset: xr.Dataset) -> xr.Dataset:
         for name, array in dataset.data_vars.items():
@@ -116,7 +117,7 @@ def _unzipped(source: Source, layer: object) -> list[Source]:
     if source.member is not None or not (suffix == ".zip" or misnamed):
         return [source]
     with source.reading("a zip archive"), source.open() as file:
-        names = [name for name in zipfile.ZipFile(file).namelist() if "__MACOSX" not in name]
+        names = [name for name in zipfile.ZipFile(file).namelist() if not _NOT_DATA.search(name)]
     for pattern in _MEMBERS:
         matches = filter(None, (re.match(pattern, name, re.IGNORECASE) for name in names))
         found = sorted({match[match.lastindex or 0] for match in matches})

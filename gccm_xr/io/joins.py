@@ -1,23 +1,16 @@
 """Bring together the rows of one unit: those in several tables, and those of several periods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from gccm_xr.data.axes import marked_axis
+from gccm_xr.data.neighbour_lists import id_keys
 from gccm_xr.data.panels import units_by_place
 from gccm_xr.io.merging import with_distinct_names
 from gccm_xr.io.sources import Source
-
-
-def id_keys(*id_lists: Iterable[object]) -> list[pd.Index]:
-    """Ids as text in which 7, "007" and 7.0 agree, unless a list tells "07" from "7"."""
-    texts = [pd.Index([str(id).strip() for id in ids], dtype=object) for ids in id_lists]
-    texts = [text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True) for text in texts]
-    bare = [text.str.replace(r"^0+(\d+)$", r"\1", regex=True) for text in texts]
-    return bare if all(keys.is_unique for keys in bare) else texts
 
 
 def join_tables(

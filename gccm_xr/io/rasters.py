@@ -17,7 +17,9 @@ from gccm_xr.io.sources import Source
 
 CHUNK_SIDE = 1024
 _KIND = "a raster"
-_ALPHA_NAME = re.compile(r"^\s*$|alpha|mask|transparen|opacity", re.IGNORECASE)
+_ALPHA_NAME = re.compile(
+    r"(alpha|(data.?)?mask|transparency|opacity)?[ _]?(channel|band[ _]?\d*)?", re.IGNORECASE
+)
 
 
 def read_raster(source: Source, chunks: Any = None, **open_options: Any) -> xr.Dataset:
@@ -48,6 +50,7 @@ def read_raster(source: Source, chunks: Any = None, **open_options: Any) -> xr.D
             rows, cols = raster.shape
             raster.read(raster.count, window=((rows - 1, rows), (cols - 1, cols)))
             transform, crs, dtypes = raster.transform, raster.crs, raster.dtypes
+            blended = raster.tags(1).get("RESAMPLING", "NEAREST") not in ("NEAREST", "MODE")
             chunks = chunks or whole_blocks(raster.block_shapes[0], cols)
 
     y_dim, x_dim = (free_dim_name(dim, names) for dim in "yx")
@@ -66,7 +69,9 @@ def read_raster(source: Source, chunks: Any = None, **open_options: Any) -> xr.D
             # A new name each time, or a cluster could answer with what the file held before.
             name=f"read-{uuid.uuid4().hex}",
         )
-        dataset[name] = xr.Variable((y_dim, x_dim), data, attrs, {"dtype": stored})
+        dataset[name] = xr.Variable(
+            (y_dim, x_dim), data, attrs, {"dtype": stored, "blended": blended}
+        )
 
     if transform.is_identity:  # GDAL's answer for an image that lies nowhere
         return dataset
@@ -86,8 +91,10 @@ def free_dim_name(dim: Hashable, variables: Collection[Hashable]) -> Hashable:
 
 def _is_alpha(raster: Any, band: int) -> bool:
     """GDAL tags any fourth band of bytes as alpha, so one with a name of its own is data."""
-    name = raster.descriptions[band - 1] or ""
-    return raster.colorinterp[band - 1].name == "alpha" and bool(_ALPHA_NAME.search(name))
+    name = (raster.descriptions[band - 1] or "").strip()
+    if raster.dtypes[band - 1] == "uint8" and name.endswith("4"):  # "Band 4"
+        return False
+    return raster.colorinterp[band - 1].name == "alpha" and bool(_ALPHA_NAME.fullmatch(name))
 
 
 def _band_names(descriptions: Sequence[str | None], stem: str) -> list[str]:

@@ -85,11 +85,15 @@ def _text_rows(source: Source, encoding: str, sep: str | None, skip: int) -> tup
     reader = csv.reader(lines[skip:], delimiter=sep, skipinitialspace=True)
     rows = {skip + reader.line_num: tuple(map(str.strip, row)) for row in reader}  # noqa: B035
     # R's write.table has no name for its row names; but bare decimal commas add a field too.
-    header, *body = [row for row in rows.values() if row] or [()]
-    if all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
-        first = next(line for line, row in rows.items() if row)
-        if sep != "," or lines[first - 1].startswith('"'):
-            rows[first] = ("", *header)
+    filled = [line for line, row in rows.items() if row]
+    width = len(rows[filled[-1]]) if filled else 0
+    header = max((line for line in filled if len(rows[line]) != width), default=0)
+    if header and len(rows[header]) == width - 1 and not _count_numbers(rows[header]):
+        has_last_column = any(rows[line][-1] for line in filled if line > header)
+        has_own_header = not _count_numbers(rows[filled[filled.index(header) + 1]])
+        quoted = lines[header - 1].startswith('"')
+        if has_last_column and not has_own_header and (sep != "," or quoted):
+            rows[header] = ("", *rows[header])
     return rows, sep
 
 
@@ -118,7 +122,8 @@ def _header_line(rows: _Rows, missing: set[str]) -> int:
         filled = {cell for cell in row if cell.lower() not in missing}
         names, fits = len(filled) - _count_numbers(filled), len(row) in (width, width - 1)
         ranks[line] = names > 0, fits, names, len(filled)
-        if len(row) == width and _count_numbers(row) and 2 * sum(map(bool, row)) > fullest:
+        is_data = len(row) == width and _count_numbers(row) and 2 * sum(map(bool, row)) > fullest
+        if is_data and len(ranks) > 1:  # the first line may be a title with a year
             break
     return max(ranks, key=ranks.__getitem__)
 
@@ -162,8 +167,10 @@ def _refuse_summary_rows(table: pd.DataFrame) -> None:
             if label.lower().startswith(("mean", "average")):
                 off = (numbers.loc[line] - numbers.mean()).abs() / numbers.std()
                 is_summary = counts[label] == 1 and off.median() < 0.05
-            else:  # a class, as in total and dissolved, would have many rows
-                is_summary = counts[label] <= max(1, len(table) / 6)
+            else:  # a class, as in total and dissolved, has several rows that are like the rest
+                own, rest = numbers[column == label], numbers[column != label]
+                is_alike = ((own.mean() - rest.mean()).abs() < rest.std()).mean() > 0.75
+                is_summary = counts[label] <= max(1, len(table) / 6 * (not is_alike))
             if is_summary and len(counts) + column.hasnans > 1:
                 raise ValueError(
                     f"line {line} is a summary row ({label!r} in column {name!r}); "

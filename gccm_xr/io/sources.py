@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl
 
 from fsspec.core import OpenFile, url_to_fs
 
-from gccm_xr.io import secrets
+from gccm_xr import secrets
 
 RETRIES, FIRST_RETRY_SECONDS = 5, 0.25
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
@@ -62,7 +62,7 @@ class Source:
             return cls(location, dict(storage_options or {}), member)
         location = os.path.abspath(os.path.expanduser(location))
         if must_exist and not os.path.exists(location):
-            raise FileNotFoundError(f"cannot read {location}: no such file")
+            raise FileNotFoundError(f"cannot read {secrets.redacted(location)}: no such file")
         return cls(location, {}, member)
 
     def __repr__(self) -> str:

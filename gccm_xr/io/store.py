@@ -45,7 +45,7 @@ class _Folder:
             self.fs, self.path = source.filesystem()
             try:
                 content = self.fs.cat_file(self.at(_ROOT))
-                self._root = json.loads(content)
+                self._root = json.loads(content) or {"attributes": self._inferred_attrs(b"")}
             except (FileNotFoundError, NotADirectoryError):
                 self._root = {}
             except (json.JSONDecodeError, UnicodeDecodeError):

@@ -173,7 +173,7 @@ def test_mostly_coincident_points_are_refused():
 
 def test_points_need_no_vector_library():
     script = """
-import sys, xarray, gccm_xr.io.graphs
+import sys, xarray, gccm_xr.data.neighbour_lists
 from gccm_xr.data.geometry import default_graph, read_layout
 default_graph(read_layout(xarray.Dataset({"lon": ("u", [1, 2]), "lat": ("u", [1, 2])}), "u"))
 print({"shapely", "geopandas", "xvec", "libpysal"} & set(sys.modules))

@@ -36,6 +36,19 @@ def test_true_and_false_are_numbers(read):
     assert list(ds.word.values) == ["true", "false", "so"]
 
 
+def test_labels_that_are_mostly_digits_stay_text(read):
+    assert read("site,a\n11,1\n12A,2\n13,3\n").site.values.tolist() == ["11", "12A", "13"]
+
+
+def test_a_title_above_the_row_names_of_r(read):
+    assert read('Survey\n"a" "b"\n"1" 5 6\n"2" 7 8\n').b.values.tolist() == [6, 8]
+
+
+def test_a_class_called_total(read):
+    rows = [f"{'total' if n % 8 == 0 else 'dissolved'},{n % 5}\n" for n in range(80)]
+    assert read("fraction,a\n" + "".join(rows)).sizes == {"unit": 80}
+
+
 SAME = {
     "decimal commas": (SEMICOLONS.replace(".", ","), {}),
     "tabs": (CLEAN.replace(",", "\t"), {}),
@@ -55,6 +68,7 @@ SAME = {
     "padded title": ("Counties,,\n" + CLEAN, {}),
     "wordy title": ("Rain, snow, hail, sleet, fog, 2024\nRows: 3\n\n" + CLEAN, {}),
     "title over semicolons": ("Rain, by county\n" + SEMICOLONS.replace(".", ","), {}),
+    "title as wide as the table": ("Survey,2024,north\n\n" + CLEAN, {}),
     "group names": ("Place,,Weather\n" + CLEAN, {}),
     "separator line": ("sep=;\n" + SEMICOLONS, {}),
     "units row": (CLEAN.replace("rain\n", "rain\ndeg,deg,mm\n"), {}),

@@ -11,7 +11,7 @@ import rasterio
 import rioxarray
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, Resampling
 
 from gccm_xr import open_dataset
 from tests.maps import assert_same, quick, raster
@@ -165,9 +165,22 @@ def test_an_alpha_band_of_any_type_masks(write_tif, dtype, name):
     assert_array_equal(ds.b, np.where(SEA, np.nan, LEVELS))
 
 
-def test_a_fourth_band_with_a_name_is_data(write_tif):
-    ds = four_bands(write_tif, "u1", "lights", LEVELS * ~SEA)
-    assert_array_equal([ds.a, ds.lights], [LEVELS, LEVELS * ~SEA])
+def test_an_alpha_band_of_floats_may_have_a_stock_name(write_tif):
+    assert_array_equal(four_bands(write_tif, "f4", "Band 4", ~SEA).a.isnull(), SEA)
+
+
+@pytest.mark.parametrize("name", ["lights", "cloud_mask", "alpha_diversity", "Band 4", "B8"])
+def test_a_fourth_band_with_a_name_is_data(write_tif, name):
+    ds = four_bands(write_tif, "u1", name, LEVELS * ~SEA)
+    assert_array_equal([ds.a, ds[name]], [LEVELS, LEVELS * ~SEA])
+
+
+def test_codes_that_an_overview_has_blended_cannot_be_masked(write_tif):
+    path = write_tif("a.tif", np.where(SEA, -9999, LEVELS))
+    with rasterio.open(path, "r+") as file:
+        file.build_overviews([2], Resampling.average)
+    with pytest.raises(ValueError, match=r"blends.*leave out overview_level"):
+        open_dataset(path, overview_level=0, nodata=-9999)
 
 
 def test_overviews_keep_names_scale_and_gaps(write_tif):

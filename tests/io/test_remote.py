@@ -6,6 +6,7 @@ import pickle
 import shutil
 import traceback
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,6 +102,24 @@ def test_a_token_reaches_the_server_and_no_error_or_log(site, caplog, name, part
         quick(ds)
     assert caplog.records
     assert "dummy" not in "".join(traceback.format_exception(caught.value)) + caplog.text
+
+
+def test_a_store_that_xarray_opened_keeps_its_token_too(site):
+    save(raster(), site.folder / "m.zarr")
+    ds = xr.open_zarr(f"{site.url}/m.zarr", storage_options={"params": {"sig": "unseen-before"}})
+    site.fail("/a/c/", 403)
+    with pytest.raises(OSError, match="403") as caught:
+        quick(ds)
+    assert "unseen" not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize(
+    "given", [lambda url: url + "?bare-token", lambda url: Path(url + "?t=bare-token")]
+)
+def test_odd_urls_keep_their_tokens(site, given):
+    with pytest.raises(OSError, match=r"gone\.tif") as caught:
+        open_dataset(given(f"{site.url}/gone.tif"))
+    assert "bare-token" not in str(caught.value)
 
 
 def test_the_notice_of_a_retry_keeps_the_token(site, caplog):
@@ -203,3 +222,4 @@ def test_an_esri_grid_named_txt(tmp_path):
     header = "NCOLS 3\nNROWS 2\nXLLCORNER 0\nYLLCORNER 0\nCELLSIZE 1\nNODATA_value -9999\n"
     (tmp_path / "dem.txt").write_text(header + "1 2.5 3\n4 -9999 6\n")
     assert_array_equal(open_dataset(tmp_path / "dem.txt").dem, [[1, 2.5, 3], [4, np.nan, 6]])
+    assert list(open_dataset(zipped(tmp_path / "dem.zip", tmp_path / "dem.txt"))) == ["dem"]

@@ -365,11 +365,12 @@ def test_the_shell_can_follow_the_advice(store, tmp_path, capsys, command):
     assert gccm_xr.open_result(store).mae.notnull().any()
 
 
-def test_a_cut_root_of_0_1_0_is_overwritten_and_one_of_a_stranger_is_not(store, tmp_path):
+@pytest.mark.parametrize("root", [b"", b"{}"])
+def test_a_cut_root_of_0_1_0_is_overwritten_and_one_of_a_stranger_is_not(store, tmp_path, root):
     shutil.copytree(FORMAT_1, store)
     raster().to_zarr(tmp_path / "maps.zarr", consolidated=False)
     for folder in store, tmp_path / "maps.zarr":
-        (folder / "zarr.json").write_bytes(b"")
+        (folder / "zarr.json").write_bytes(root)
     result, before = small(store=store, overwrite=True), contents(tmp_path / "maps.zarr")
     assert {path.name for path in store.iterdir()} == {*result.variables, "zarr.json"}
     with pytest.raises(FileExistsError, match="not a gccm_xr result store"):

@@ -1,6 +1,7 @@
 """Neighbour graphs that users bring, put in the order of their table's rows."""
 
 import os
+from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ import xarray as xr
 from scipy import sparse
 
 from gccm_xr.data.geometry import Layout, check_row_order, examples, graph_from_matrix
-from gccm_xr.io.joins import id_keys
 
 
 def read_graph(
@@ -28,6 +28,8 @@ def read_graph(
             raise ValueError(f"graph has shape {graph.shape}, but the table has {n} rows")
         return graph_from_matrix(graph)
     if isinstance(graph, str | os.PathLike):
+        if "://" in str(graph):
+            raise ValueError("graph must be a local file, not a URL; download it")
         try:
             graph_ids, matrix, column = _read_gal(Path(graph))
         except ValueError as error:
@@ -75,6 +77,14 @@ def _read_gal(path: Path) -> tuple[list[str], sparse.csr_array, str | None]:
     units = np.repeat(np.arange(n), [len(others) for others in lists.values()])
     column = fields[-1].strip('"') if fields[2:] else None
     return list(lists), sparse.csr_array((np.ones(len(units)), (units, neighbors)), (n, n)), column
+
+
+def id_keys(*id_lists: Iterable[object]) -> list[pd.Index]:
+    """Ids as text in which 7, "007" and 7.0 agree, unless a list tells "07" from "7"."""
+    texts = [pd.Index([str(id).strip() for id in ids], dtype=object) for ids in id_lists]
+    texts = [text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True) for text in texts]
+    bare = [text.str.replace(r"^0+(\d+)$", r"\1", regex=True) for text in texts]
+    return bare if all(keys.is_unique for keys in bare) else texts
 
 
 def _counts_from(start: int, keys: pd.Index) -> bool:

@@ -3,11 +3,11 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote_plus, unquote
 
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*")
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]+")
 _SECRET_OPTION = re.compile("key|secret|token|pass|credential|auth|cookie|params|headers", re.I)
 _SHORTEST = 5  # shorter values, such as a version, would turn up in ordinary text
 _known: set[str] = set()
@@ -17,7 +17,7 @@ _plain_record = logging.getLogRecordFactory()
 def remember(url: str, options: Mapping[str, Any]) -> None:
     """From now on, hide the secrets of this URL and these fsspec options."""
     parts = re.split("[&:@]", "&".join(_URL_SECRETS.findall(url)))
-    found = [*(part.split("=", 1)[-1] for part in parts), *_secrets_in(options, "")]
+    found = [*(part.lstrip("?").split("=", 1)[-1] for part in parts), *_secrets_in(options, "")]
     forms = {form for text in found for form in (text, unquote(text), quote_plus(text))}
     if new := {form for form in forms if len(form) >= _SHORTEST} - _known:
         _known.update(new)
@@ -33,6 +33,17 @@ def redacted(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
+
+
+@contextmanager
+def keeping_secrets() -> Iterator[None]:
+    """For reading files that other code opened, whose errors quote their URLs whole."""
+    try:
+        yield
+    except Exception as error:
+        if "://" in str(error) and redacted(str(error)) != str(error):
+            raise OSError(redacted(str(error))) from None
+        raise
 
 
 def _secrets_in(option: Any, name: str) -> Iterator[str]:

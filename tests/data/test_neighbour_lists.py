@@ -5,7 +5,7 @@ from libpysal.graph import Graph, read_gal
 from libpysal.weights import W
 from scipy import sparse
 
-from gccm_xr.io.graphs import read_graph
+from gccm_xr.data.neighbour_lists import read_graph
 
 # Asymmetric, with an island.
 NEIGHBORS = [[1, 2], [0], [1], []]
