@@ -114,6 +114,8 @@ def simulated() -> Iterator[Workload]:
     yield default.but("300 x 300, windows", sampling="window", pred=2000)
     yield default.but("300 x 300, runs", sampling="run", pred=2000)
     yield Workload("64 x 64, 20 time slices", partial(raster, 64, slices=20))
+    tiny = Workload("", partial(raster, 14, slices=150))
+    yield tiny.but("14 x 14, 150 slices, no link test", surrogates=0, samples=5)
     yield Workload("100,000 points", partial(points, 100_000))
 
     yield from (million, million.but("1000 x 1000, no link test", surrogates=0))

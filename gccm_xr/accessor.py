@@ -41,7 +41,9 @@ def _analysis(method: Method) -> Method:
     @functools.wraps(method)
     def call(*args: Any, **given: Any) -> Any:
         for keyword in given.keys() - known.keys():
-            raise TypeError(f"{name} has no keyword {keyword!r}; {suggestion(keyword, known)}")
+            raise TypeError(
+                f"{name} has no keyword {keyword!r}; {suggestion(keyword, list(known)[1:])}"
+            )
         preset = preset_defaults(given.get("preset"))
         return method(*args, **{key: preset[key] for key in preset if key in known} | given)
 

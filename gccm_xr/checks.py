@@ -34,6 +34,12 @@ def anything(name: str, value: Any) -> Any:
     return value
 
 
+def word(name: str, value: Any) -> str:
+    if not isinstance(value := plain(value), str) or not value:
+        raise ValueError(f"{name} must be a name, not {value!r}")
+    return value
+
+
 def whole(least: int, most: int = LARGEST) -> Check:
     def check(name: str, value: Any) -> int:
         value = plain(value)

@@ -104,8 +104,8 @@ class Options(Keywords):
         "Divide a distance by the number of components that the two states share.")
     detrend: Any = keyword("auto", STATE, choice("auto", True, False), "[auto]",
         "Remove a plane. 'auto' spares a variable in which one value fills over a fifth.")
-    algorithm: str = keyword("simplex", ESTIMATE, anything, "WORD",
-        "How neighbours predict: 'simplex', a weighted mean, or 'smap', a weighted linear fit.")
+    algorithm: str = keyword("simplex", ESTIMATE, checks.word, "WORD",
+        "The estimator, such as 'simplex', a weighted mean, or 'smap', a weighted linear fit.")
     theta: float = keyword(1, ESTIMATE, number(zero=True), "N",
         "How fast an S-map's weights fall with distance; 0 is one global fit.",
         needs=("algorithm", "smap"))
@@ -142,7 +142,7 @@ class Options(Keywords):
         "fsspec options for URLs. They are never saved.", needs=("store", ...))
     overwrite: bool = keyword(False, STORE, flag, "",
         "Replace a stored result, once the new one is complete.", needs=("store", ...))
-    preset: Any = keyword(None, STATE, anything, "WORD",
+    preset: Any = keyword(None, STATE, checks.word, "WORD",
         "The defaults of 'spedm' or of the 'paper', which explicit keywords override.")
     # fmt: on
 
@@ -251,8 +251,8 @@ class TuneOptions(Keywords):
         "Numbers of neighbours to try; by default the usual one of each E.")
     theta: Any = keyword(None, ESTIMATE, several(number(zero=True)), "N ...",
         "Tune an S-map, with these as a fourth axis; algorithm='smap' alone tries 0 to 8.")
-    algorithm: str | None = keyword(None, ESTIMATE, anything, "WORD",
-        "'simplex' or 'smap'; by default the second only if theta is given.")
+    algorithm: str | None = keyword(None, ESTIMATE, checks.word, "WORD",
+        "The estimator; by default 'simplex', or 'smap' if theta is given.")
 
 
 @dataclass(frozen=True)

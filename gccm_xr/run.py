@@ -9,7 +9,7 @@ import logging
 import threading
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol, TypeVar
 
 import dask
@@ -40,13 +40,18 @@ class Piece:
     stage: str = LIBRARIES
     load: float = 0.0  # its share of the memory of one pass
 
-    @classmethod
-    def of(cls, value: Delayed, stage: str = LIBRARIES) -> "Piece":
-        return cls(lambda: (value, ()), stage)
-
 
 Result = TypeVar("Result")
 Steps = Generator[Mapping[Any, Piece], Mapping[Any, Any], Result]
+
+
+def values_of(tasks: Mapping[Any, Delayed], stage: str = LIBRARIES) -> Steps[Mapping[Any, Any]]:
+    """One pass that computes tasks which are built already."""
+    return (yield {name: Piece(partial(_built, value), stage) for name, value in tasks.items()})
+
+
+def _built(value: Delayed) -> tuple[Delayed, Sequence[Delayed]]:
+    return value, ()
 
 
 def together(*work: Steps[Any]) -> Steps[list[Any]]:

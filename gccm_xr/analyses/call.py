@@ -34,16 +34,16 @@ def checked(
     """Refuse whatever can be refused without reading data; settle what depends on the map."""
     inputs, estimator = Inputs.of(ds, names, options.masks, options.graph), kind_of(options)
     options = options.for_map(inputs.space.regular, estimator.stacks)
-    for keyword in "E", "tau", "k":
+    # The rings of every variable set the automatic exclusion.
+    for keyword, users in ("E", names), ("tau", names), ("k", embedded):
         if isinstance(entries := getattr(options, keyword), dict):
             entries = {find(ds, name): value for name, value in entries.items()}
             own = {name: entries[find(ds, name)] for name in names if find(ds, name) in entries}
-            if own.keys().isdisjoint(embedded) and {*entries.values()} - {
-                getattr(Options, keyword)
-            }:
+            all_usual = set(entries.values()) <= {getattr(Options, keyword)}
+            if own.keys().isdisjoint(users) and not all_usual:
                 raise ValueError(
-                    f"{keyword} is given for {list(entries)}, but this call embeds only "
-                    f"{list(embedded)}; name one of those, or leave it out"
+                    f"{keyword} is given for {list(entries)}, but this call uses only that of "
+                    f"{list(users)}; name one of those, or leave it out"
                 )
             options = replace(options, **{keyword: own})  # type: ignore[arg-type]
     if options.k is not None:

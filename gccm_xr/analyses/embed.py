@@ -45,7 +45,7 @@ def embed(ds: xr.Dataset, name: Hashable, options: Options) -> xr.DataArray:
     layers = [inputs.layer(name, at) for at in inputs.slices]
     # Sharing the source's chunks would hold all of them until the fit ends.
     profiles = apart([reader.profile(layer) for layer in layers])
-    unresampled = extremes_before_resampling(array)
+    unresampled = extremes_before_resampling({name: array}).get(name)
     known = {"coding": Coding.of(name, array), "detrend": options.detrend}
     trends = [task(_trend, p, unresampled, **known, only_slice=len(layers) == 1) for p in profiles]
     reader, maps = reader.with_halo(embedding.reach), zip(layers, trends, strict=True)

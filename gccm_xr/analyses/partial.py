@@ -13,7 +13,7 @@ from gccm_xr.analyses.xmap import Curves, Links, cross_map_and_test, plan_curves
 from gccm_xr.data.maps import Case
 from gccm_xr.data.reader import Columns
 from gccm_xr.options import Options, PartialOptions
-from gccm_xr.run import Piece, Runner, Steps, together
+from gccm_xr.run import Runner, Steps, together, values_of
 from gccm_xr.search import batches
 from gccm_xr.search.requests import Answer
 from gccm_xr.search.rule import Costs
@@ -46,7 +46,11 @@ def partial(
         result, answers = cross_map_and_test(links, curves, runner)
         work = [_scores(curves, *key, answer, own.chained) for key, answer in answers.items()]
         scores = dict(zip(answers, runner.run(together(*work), "partial"), strict=True))
-        cases = ((link, case) for link, group in links.groups.items() for case in maps.cases[group])
+        cases = (
+            (link, case)
+            for link, group in links.groups.items()
+            for case in curves.maps.cases[group]
+        )
         return result.assign(variables_of([_row(curves, scores, *key) for key in cases], maps))
 
     return links.stored("partial", maps, compute, given=links.given, chained=own.chained)
@@ -90,7 +94,7 @@ def _scores(curves: Curves, link: Link, case: Case, answer: Answer, chained: boo
     costs = Costs(0, _LIBRARY_COST + _predictions(case) * _UNIT_COST, 0, _UNIT_COST)
     work = [*batches.listed(sampling, case.lib.n, costs), (None, np.array([count]))]
     tasks = [task(partial_scores, *inputs, chained=chained, batch=batch) for batch, _ in work]
-    values = yield dict(enumerate(map(Piece.of, tasks)))
+    values = yield from values_of(dict(enumerate(tasks)))
     scores = np.empty(count + 1)
     for i, (_, libraries) in enumerate(work):
         scores[libraries] = values[i][0]

@@ -58,8 +58,6 @@ def choose_libraries(
     sizes = options.lib_sizes
     if options.sampling == "window":
         return WindowSampling(sizes or _default_windows(shape, k), options.stride_ratio, shape)
-    if n <= k:
-        raise ValueError(f"a link has {n} library units, and all need more than k={k}; lower k")
     if sizes and sizes[-1] > n:
         raise ValueError(f"lib_sizes holds {sizes[-1]}, but the limit is the {n} valid units")
     smallest = max(k + 1, min(max(10, 2 * k), n // 4))

@@ -128,8 +128,9 @@ def plan_curves(
     links: Links, maps: Maps, runner: Runner, most_samples: int = MAX_SAMPLES
 ) -> Curves:
     options = with_E_chosen(maps, links.options, links.tuned, runner)
-    n = min(case.lib.n for case in maps.usable(links.groups.values()))
     k = links.checked_k(options)
+    maps = maps.needing(k) if links.tuned else maps
+    n = min(case.lib.n for case in maps.usable(links.groups.values()))
     sampling = choose_libraries(options, maps.space.shape, n, k, most_samples)
     requests = {
         ((cause, effect), case): request_for(options, case, effect, cause)

@@ -6,7 +6,7 @@ and capped values, and those that find the codes of MODIS, Earth Engine and the 
 """
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,8 +35,6 @@ def _is_chosen(value: float) -> bool:
 
 def _are_codes(outside: Extremes, data: Extremes) -> bool:
     """Whether all of `outside` are codes, beside `data`, which start at their nearer end."""
-    if not len(outside.values):
-        return True
     edge, levels = data.values[0], len(data.values)
     span = abs(data.values[-1] - edge)
     tail_width = abs(data.values[:_TAIL][-1] - edge)
@@ -70,21 +68,31 @@ def _are_codes(outside: Extremes, data: Extremes) -> bool:
 
 
 @np.errstate(over="ignore")
-def _data_among(extremes: Extremes, keep_low: bool, keep_high: bool) -> slice:
-    """The narrowest part of the values that leaves only codes on either side."""
+def _count_codes(extremes: Extremes) -> int:
+    """How many of the first values are codes. They may ascend or descend."""
     values, counts = extremes
-    n, steps = len(values), np.r_[0, np.diff(values), 0]
-    ends = range(1, min(n, _MOST_AT_AN_END + 1))
-    starts = [0] + [i for i in ends if steps[i] > steps[i + 1] and not keep_low]
-    stops = [n] + [n - i for i in ends if steps[n - i] > steps[n - i - 1] and not keep_high]
-    for start, stop in sorted(itertools.product(starts, stops), key=lambda cut: cut[1] - cut[0]):
-        data = Extremes(values[start:stop], counts[start:stop])
-        from_the_top = Extremes(data.values[::-1], data.counts[::-1])
-        below = Extremes(values[:start], counts[:start])
-        above = Extremes(values[stop:], counts[stop:])
-        if start < stop and _are_codes(below, data) and _are_codes(above, from_the_top):
-            return slice(start, stop)
-    return slice(0, n)
+    looks_chosen = _is_chosen(values[0])
+    for k in range(min(len(values) - 1, _MOST_AT_AN_END), 0, -1):
+        tail = values[k : k + (2 if looks_chosen else _TAIL)]
+        if abs(values[k] - values[k - 1]) > abs(tail[-1] - tail[0]):
+            outside, data = Extremes(values[:k], counts[:k]), Extremes(values[k:], counts[k:])
+            if _are_codes(outside, data):
+                return k
+    return 0
+
+
+def _data_among(extremes: Extremes, keep_low: bool, keep_high: bool) -> slice:
+    """The part of the ascending values that leaves only codes on either side."""
+    values, counts = extremes
+    start, stop = 0, len(values)
+    for _ in range(2):  # without the codes at one end, those at the other stand out
+        if not keep_low:
+            start += _count_codes(Extremes(values[start:stop], counts[start:stop]))
+        if not keep_high:
+            stop -= _count_codes(Extremes(values[start:stop][::-1], counts[start:stop][::-1]))
+        if stop - start == len(values):
+            break
+    return slice(start, stop)
 
 
 @dataclass(frozen=True)
@@ -154,15 +162,18 @@ class Coding:
         return limits[0] if few_strays else np.nan
 
 
-def extremes_before_resampling(array: xr.DataArray) -> Delayed | None:
+def extremes_before_resampling(arrays: Mapping[Hashable, xr.DataArray]) -> dict[Hashable, Delayed]:
     """Resampling blends codes with data, so they are sought in the cells that it reads."""
-    if (source := array.encoding.get(BEFORE_RESAMPLING)) is None:
-        return None
-    for dim in source.indexes.keys() & array.coords.keys() - source.dims[-2:]:
-        if (selected := source[dim].isin(array[dim].values)).any():  # only the slices that are left
-            source = source.isel({dim: selected})
-    chunks = apart(source.data.to_delayed().ravel().tolist())
-    return reduce(merge_extremes, [task(extremes_of, chunk) for chunk in chunks])
+    extremes = {}
+    for name, array in arrays.items():
+        if (source := array.encoding.get(BEFORE_RESAMPLING)) is None:
+            continue
+        for dim in source.indexes.keys() & array.coords.keys() - source.dims[-2:]:
+            if (selected := source[dim].isin(array[dim].values)).any():  # the slices that are left
+                source = source.isel({dim: selected})
+        chunks = apart(source.data.to_delayed().ravel().tolist())
+        extremes[name] = reduce(merge_extremes, [task(extremes_of, chunk) for chunk in chunks])
+    return extremes
 
 
 def _written(values: np.ndarray) -> str:
@@ -179,7 +190,7 @@ def _written(values: np.ndarray) -> str:
     return f"[{','.join(words)}]" if words[1:] else words[0]
 
 
-def refuse_fill_codes(layers: Sequence[tuple[Coding, Extremes]]) -> None:
+def refuse_fill_codes(layers: Iterable[tuple[Coding, Extremes]]) -> None:
     """Raise if any layer holds codes, with the one `nodata` that mends them all."""
     found = [(coding, *coding.split(extremes)) for coding, extremes in layers]
     if not any(len(codes) for _, codes, _ in found):

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from gccm_xr.data.reader import Layer, Reader, UnitSet
 from gccm_xr.data.space import Space
 from gccm_xr.data.survey import Overlap, Profile
 from gccm_xr.data.trend import Trend
-from gccm_xr.run import SURVEY, Piece, Steps, memory_share
+from gccm_xr.run import SURVEY, Steps, memory_share, together, values_of
 from gccm_xr.tasks import persisted
 
 _DEEPEST_E = 10
@@ -128,6 +128,20 @@ class Maps(Inputs):
             raise ValueError(cases[0].problem)
         return [case for case in cases if not case.problem]
 
+    def needing(self, fewest: int) -> Self:
+        """With a problem for each case whose library has no more than `fewest` units."""
+
+        @cache
+        def checked(case: Case) -> Case:
+            problem = case.problem or screening.shared_problem(
+                list(case.layers), case.overlap, fewest
+            )
+            return replace(case, problem=problem)
+
+        return replace(
+            self, cases={group: list(map(checked, some)) for group, some in self.cases.items()}
+        )
+
     def trend(self, layer: Layer) -> Trend:
         return screening.trend(self.profiles[layer], self.detrend)
 
@@ -147,32 +161,24 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
     keys = {group: [_case_key(inputs, group, at) for at in inputs.slices] for group in fewest}
     groups = {key: group for group in keys for key in keys[group]}  # once, if none has slices
     layers = dict.fromkeys(layer for some, _ in groups for layer in some)
+    originals = {name: inputs.ds[variables.find(inputs.ds, name)] for name in inputs.names}
+    profiles, overlaps, unresampled = yield from together(
+        values_of({layer: reader.profile(layer) for layer in layers}, SURVEY),
+        values_of({key: reader.overlap(*key) for key in groups}, SURVEY),
+        values_of(fill_codes.extremes_before_resampling(originals), SURVEY),
+    )
 
-    reads: dict[Any, Any] = {layer: reader.profile(layer) for layer in layers}
-    reads |= {key: reader.overlap(*key) for key in groups}
-    for name in inputs.names:
-        array = inputs.ds[variables.find(inputs.ds, name)]
-        if (extremes := fill_codes.extremes_before_resampling(array)) is not None:
-            reads["before resampling", name] = extremes
-    found = yield {key: Piece.of(read, SURVEY) for key, read in reads.items()}
-
-    profiles: dict[Layer, Profile] = {layer: found[layer] for layer in layers}
     codings = {name: fill_codes.Coding.of(name, inputs.arrays[name]) for name in inputs.names}
-    coded = [
-        (codings[layer.name], found.get(("before resampling", layer.name), profile.extremes))
+    if masked := _within_ranges(inputs, codings, profiles):  # which changes all that was found
+        return (yield from survey(masked, fewest, detrend))
+    fill_codes.refuse_fill_codes(
+        (codings[layer.name], unresampled.get(layer.name, profile.extremes))
         for layer, profile in profiles.items()
-    ]
-    ranges = {
-        (layer.name, codings[layer.name].range_to_apply(profile.extremes, profile.sums.n))
-        for layer, profile in profiles.items()
-    }
-    if ranges := {(name, limits) for name, limits in ranges if np.isfinite(limits).any()}:
-        return (yield from survey(_within(inputs, ranges), fewest, detrend))
-    fill_codes.refuse_fill_codes(coded)
+    )
 
     cases = {}
     for (some, masks), group in groups.items():
-        overlap = found[some, masks]
+        overlap = overlaps[some, masks]
         alone = (screening.problem(codings[layer.name], profiles[layer], detrend) for layer in some)
         problem = next(filter(None, alone), None)
         problem = problem or screening.shared_problem(group, overlap, fewest[group])
@@ -182,7 +188,7 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
 
     digests = [inputs.space.digest(), repr(inputs.slice_sizes).encode()]
     digests += [profile.digest for profile in profiles.values()]
-    digests += [subset.digest for key in groups for subset in found[key].subsets]
+    digests += [subset.digest for overlap in overlaps.values() for subset in overlap.subsets]
     digests += [repr((n, c.values.tolist())).encode() for n, c in inputs.slice_coords.items()]
     fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
     by_group = {group: [cases[key] for key in keys[group]] for group in keys}
@@ -199,13 +205,22 @@ def _case_key(inputs: Inputs, group: Group, at: tuple[int, ...]) -> tuple[tuple,
     return tuple(inputs.layer(name, at) for name in group), (None, lib, pred or lib)
 
 
-def _within(inputs: Inputs, ranges: Iterable[tuple[Hashable, tuple[float, float]]]) -> Inputs:
-    """With each named variable missing outside its limits."""
+def _within_ranges(
+    inputs: Inputs, codings: Mapping[Hashable, fill_codes.Coding], profiles: Mapping[Layer, Profile]
+) -> Inputs | None:
+    """The inputs, masked by the ranges that were in doubt and that the values bear out, if any."""
+    limits = set()
+    for layer, profile in profiles.items():
+        if (coding := codings[layer.name]).history.ranges:
+            limits.add((layer.name, *coding.range_to_apply(profile.extremes, profile.sums.n)))
     masked: dict[Hashable, xr.DataArray] = {}
-    for name, (low, high) in ranges:
-        array = masked.get(name, inputs.arrays[name])
-        inside = (array >= low - 1e-6 * abs(low)) & (array <= high + 1e-6 * abs(high))
-        masked[name] = array.copy(data=array.where(inside).data)
+    for name, low, high in limits:
+        if np.isfinite([low, high]).any():
+            array = masked.get(name, inputs.arrays[name])
+            inside = (array >= low - 1e-6 * abs(low)) & (array <= high + 1e-6 * abs(high))
+            masked[name] = array.copy(data=array.where(inside).data)
+    if not masked:
+        return None
     arranged = {name: inputs.space.arrange(array) for name, array in masked.items()}
     reader = Reader(inputs.space, {**inputs.reader.sources, **arranged})
     return replace(inputs, arrays={**inputs.arrays, **masked}, reader=reader)

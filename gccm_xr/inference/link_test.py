@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from gccm_xr.inference.statistic import ESTIMATOR, Predictor
 from gccm_xr.inference.surrogates import Surrogates
 from gccm_xr.inference.verdict import ALPHA, Verdict
 from gccm_xr.kernels.distance import Metric
-from gccm_xr.run import SAMPLES, Arrays, Piece, Steps
+from gccm_xr.run import SAMPLES, Arrays, Piece, Steps, values_of
 from gccm_xr.search.libraries import SURROGATE_STREAM, TEST_STREAM
 from gccm_xr.search.rule import Rule
 from gccm_xr.tasks import constant, task
@@ -48,9 +48,20 @@ class _Compared(NamedTuple):
     regression: Delayed | None
 
 
+@dataclass(frozen=True)
+class _Place:
+    """The units on which a pair is tested. Pairs without controls that have the same share it."""
+
+    digest: bytes
+    controlled: Case | None
+    units: UnitSet = field(compare=False)
+    kept: np.ndarray = field(compare=False)  # of their sample: one unit of each shared patch
+    ids: np.ndarray = field(compare=False)
+
+
 @dataclass(frozen=True, eq=False)
 class _Side:
-    """A layer on a sample of units. Pairs that share one share its work."""
+    """A layer at a place. Pairs that share one share its work."""
 
     predictor: Delayed  # for when it is the effect
     surrogates: Delayed  # for when it is the cause
@@ -68,20 +79,19 @@ def link_test(
     most, first = surrogate_counts(maps, pairs, surrogates)
     testable = [case for case, reason in reasons.items() if not reason]
     reader, compared = _compared(maps.reader.with_halo(EMBEDDING.reach), testable)
-    samples = yield _samples(reader, compared, seed)
-
+    samples = yield from values_of(_samples(reader, compared, seed), SAMPLES)
     sides, unfit = _sides(reader, compared, samples, seed)
     untested = {case: Verdict(reason=reason) for case, reason in (reasons | unfit).items()}
-    cases = list(sides)
-    ways = {(i, way): sides[case][::way] for i, case in enumerate(cases) for way in (1, -1)}
-    scores = dict((yield _scoring(ways, range(first + 1), seed)))
 
-    verdicts = _verdicts(cases, scores, most)
-    doubts = {i for i, each in enumerate(verdicts) if each.p_value <= ALPHA < each.q_value}
-    doubtful = {(i, way): ways[i, way] for i, way in ways if i in doubts and most > first}
-    more = yield _scoring(doubtful, range(first + 1, most + 1), seed)
-    scores |= {way: _joined([scores[way], more[way]]) for way in doubtful}
-    return untested | dict(zip(cases, _verdicts(cases, scores, most), strict=True))
+    scores = dict((yield _scoring(sides, range(first + 1), seed)))
+    verdicts = _verdicts(list(sides), scores, most)
+    in_doubt = [case for case, each in verdicts.items() if each.p_value <= ALPHA < each.q_value]
+    if in_doubt and most > first:
+        doubtful = {case: sides[case] for case in in_doubt}
+        more = yield _scoring(doubtful, range(first + 1, most + 1), seed)
+        scores |= {way: _joined([scores[way], more[way]]) for way in more}
+        verdicts = _verdicts(list(sides), scores, most)
+    return untested | verdicts
 
 
 def surrogate_counts(maps: Maps, pairs: Sequence[Pair], surrogates: int | None) -> tuple[int, int]:
@@ -164,7 +174,7 @@ def _sample(reader: Reader, units: UnitSet, columns: Columns, seed: int) -> Dela
     return reader.sample(units, columns, SAMPLE, seed, TEST_STREAM)
 
 
-def _samples(reader: Reader, compared: Mapping[Case, _Compared], seed: int) -> dict[Any, Piece]:
+def _samples(reader: Reader, compared: Mapping[Case, _Compared], seed: int) -> dict[Any, Any]:
     """By layer and units, a sample of its values; by case, the number of its regression's terms."""
     reads: dict[Any, Delayed] = {}
     for case, (left, regression) in compared.items():
@@ -174,7 +184,7 @@ def _samples(reader: Reader, compared: Mapping[Case, _Compared], seed: int) -> d
                     reads[layer, units.digest] = _sample(reader, units, Columns.raw(layer), seed)
         if regression is not None:
             reads[case] = task(len, regression)
-    return {name: Piece.of(read, SAMPLES) for name, read in reads.items()}
+    return reads
 
 
 def _sides(
@@ -184,43 +194,47 @@ def _sides(
     space = reader.space
     metric = Metric(EMBEDDING.groups, manhattan=False, average=True)
     rule = constant(Rule(ESTIMATOR.k, metric, space.exclusion(EXCLUSION), scan=False))
-    places: dict[Hashable, tuple[str, Delayed]] = {}
-    shared: dict[Hashable, _Side | None] = {}
 
-    def side(layer: Layer, units: UnitSet, kept: np.ndarray, geometry: Delayed) -> _Side | None:
-        sample = samples[layer, units.digest].take(kept)
-        scores = Scores(sample.states[:, 0], space.covariates(sample.ids))
+    @cache
+    def geometry(place: _Place) -> Delayed:
+        regression = compared[place.controlled].regression if place.controlled else None
+        terms = () if regression is None else task(Regression.terms, regression, units=place.ids)
+        return task(_geometry, terms, covariates=space.covariates(place.ids), seed=seed)
+
+    @cache
+    def reason(place: _Place) -> str:
+        case = place.controlled
+        return _unfit(space, place.ids, _controls(case) if case else 0, samples.get(case, 0))
+
+    @cache
+    def side(layer: Layer, place: _Place) -> _Side | None:
+        values = samples[layer, place.units.digest].states[place.kept, 0]
+        scores = Scores(values, space.covariates(place.ids))
         if not scores.varies:
             return None
-        states = _sample(reader, units, Columns(layer, EMBEDDING, (), {layer: scores}), seed)
-        predictor = task(Predictor, task(Units.take, states, which=kept), geometry, rule)
-        return _Side(predictor, task(_fit, geometry, scores=scores, seed=seed))
+        states = _sample(reader, place.units, Columns(layer, EMBEDDING, (), {layer: scores}), seed)
+        predictor = task(
+            Predictor, task(Units.take, states, which=place.kept), geometry(place), rule
+        )
+        return _Side(predictor, task(_fit, geometry(place), scores=scores, seed=seed))
 
     sides, unfit = {}, {}
-    for case, (units, regression) in compared.items():
+    for case, (units, _) in compared.items():
         a, b = (samples[layer, units.digest] for layer in case.valid.layers[:2])
         values = [a.states[:, 0], b.states[:, 0]]
         kept = distinct_units(values, space.covariates(a.ids), FEWEST_UNITS)
-        ids = a.ids[kept]
-        place = units.digest, hashlib.sha256(kept.data).digest(), _controls(case) and case
-        if place not in places:
-            terms = () if regression is None else task(Regression.terms, regression, units=ids)
-            geometry = task(_geometry, terms, covariates=space.covariates(ids), seed=seed)
-            places[place] = _unfit(space, ids, _controls(case), samples.get(case, 0)), geometry
-        reason, geometry = places[place]
-        for layer in () if reason else units.layers:
-            if (layer, place) not in shared:
-                shared[layer, place] = side(layer, units, kept, geometry)
-        both = list(filter(None, (shared.get((layer, place)) for layer in units.layers)))
-        if len(both) == 2:
-            sides[case] = both
+        digest = hashlib.sha256(units.digest + kept.tobytes()).digest()
+        place = _Place(digest, case if _controls(case) else None, units, kept, a.ids[kept])
+        both = [] if reason(place) else [side(layer, place) for layer in units.layers]
+        if both and both[0] and both[1]:
+            sides[case] = [both[0], both[1]]
         else:
-            unfit[case] = reason or (_DETERMINED if _controls(case) else _CONSTANT)
+            unfit[case] = reason(place) or (_DETERMINED if _controls(case) else _CONSTANT)
     return sides, unfit
 
 
-def _scoring(ways: Mapping[Any, list[_Side]], numbers: range, seed: int) -> dict[Any, Piece]:
-    """For each (cause, effect), the statistics of the cause's maps with these numbers."""
+def _scoring(sides: Mapping[Case, list[_Side]], numbers: range, seed: int) -> dict[Any, Piece]:
+    """By case and by which side is the cause, the statistics of its maps with these numbers."""
     batches = [numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH)]
 
     @cache
@@ -231,19 +245,24 @@ def _scoring(ways: Mapping[Any, list[_Side]], numbers: range, seed: int) -> dict
         steps = [task(Predictor.score, effect.predictor, some) for some in maps(cause)]
         return task(_joined, steps), steps
 
-    return {name: Piece(partial(build, *sides)) for name, sides in ways.items()}
+    pieces = {}
+    for case, (a, b) in sides.items():
+        pieces[case, 0], pieces[case, 1] = Piece(partial(build, a, b)), Piece(partial(build, b, a))
+    return pieces
 
 
-def _verdicts(cases: Sequence[Case], scores: Mapping[Any, Arrays], most: int) -> list[Verdict]:
-    both_ways = [(scores[i, 1], scores[i, -1]) for i in range(len(cases))]
+def _verdicts(
+    cases: Sequence[Case], scores: Mapping[Any, Arrays], most: int
+) -> dict[Case, Verdict]:
+    both_ways = [(scores[case, 0], scores[case, 1]) for case in cases]
     one_way = [min(verdict.surrogate_p(statistics) for statistics, _ in ways) for ways in both_ways]
     p_values = np.minimum(1.0, 2 * np.multiply(one_way, list(map(_p_factor, cases))))
-    q_values, verdicts = verdict.benjamini_hochberg(p_values), []
+    q_values, verdicts = verdict.benjamini_hochberg(p_values), {}
     for case, ways, p, q in zip(cases, both_ways, p_values, q_values, strict=True):
         rhos = [rho for _, rho in ways]
         enough = most + 1 >= (verdict.FEWEST_SURROGATES + 1) * _p_factor(case)
         reason = "" if enough else f"surrogates={most} cannot reach p = {ALPHA}"
-        verdicts.append(Verdict(p, q, list(map(_with_null, rhos)), len(rhos[0]) - 1, reason))
+        verdicts[case] = Verdict(p, q, list(map(_with_null, rhos)), len(rhos[0]) - 1, reason)
     return verdicts
 
 

@@ -56,7 +56,7 @@ class Outcome(NamedTuple):
 
 
 class _Job(NamedTuple):
-    """A piece. Its value holds totals by library, and then perhaps the full library's estimates."""
+    """A piece whose value is a pair: totals by library, and any estimates of the full library."""
 
     piece: Piece
     libraries: np.ndarray  # the numbers of those that it totals
@@ -73,13 +73,13 @@ def run_search(
     estimates = np.empty((len(search.variants), *queries.observed.shape))
     totals = None
     for number, job in enumerate(jobs):
-        by_library, *of_full_library = values[number]
+        by_library, of_full_library = values[number]
         if len(job.libraries):
             if totals is None:
                 totals = np.zeros((sum(counts), *by_library.shape[1:]))
             totals[job.libraries] += by_library[: len(job.libraries)]
         if job.span:
-            estimates[..., job.span] = of_full_library[0]
+            estimates[..., job.span] = of_full_library
     if totals is None:
         totals = np.empty((0, len(queries.zone_labels), len(queries.observed)))
     elif isinstance(sampling, RandomSampling):  # windows are too many, and arrive as scores
@@ -87,30 +87,32 @@ def run_search(
     return Outcome(estimates, np.split(totals, np.cumsum(counts, dtype=int))[:-1])
 
 
+class _Totals(NamedTuple):
+    sums: Any  # (library, zone, target, sum)
+    estimates: list[np.ndarray]  # by block of units, from the last library, if they are kept
+
+
 def _totals(
     blocks: Iterable[tuple[Queries, list[np.ndarray]]], estimator: Estimator, keep_last: bool
-) -> Arrays:
-    """Every library's sums; then, if kept, each block's estimates from the last library."""
+) -> _Totals:
     sums: Any = 0
     kept = []
     for block, by_variant in blocks:
         sums += estimator.sums_by_zone(by_variant[0], block)
         if keep_last:
             kept.append(np.array([estimates[-1] for estimates in by_variant]))
-    return sums, *kept
+    return _Totals(sums, kept)
 
 
-def _add(parts: list[Arrays]) -> Arrays:
-    """Add the sums of consecutive blocks, and keep any estimates that follow them."""
-    return sum((part[0] for part in parts[1:]), parts[0][0]), *(
-        some for part in parts for some in part[1:]
-    )
+def _add(parts: list[_Totals]) -> _Totals:
+    estimates = [block for part in parts for block in part.estimates]
+    return _Totals(sum(part.sums for part in parts), estimates)
 
 
-def _finish(totals: Arrays, *, scored_by: Estimator | None) -> Arrays:
-    sums, *estimates = totals
-    first = scored_by.score(sums) if scored_by else sums
-    return (first, np.concatenate(estimates, axis=-1)) if estimates else (first,)
+def _finish(totals: _Totals, *, scored_by: Estimator | None = None) -> Arrays:
+    """The value of a `_Job`."""
+    by_library = scored_by.score(totals.sums) if scored_by else totals.sums
+    return by_library, np.concatenate(totals.estimates or [np.empty(0)], axis=-1)
 
 
 def _index(library: Library, rule: Rule, *, batch: Any) -> Index:
@@ -119,7 +121,7 @@ def _index(library: Library, rule: Rule, *, batch: Any) -> Index:
 
 def _skill(
     index: Index, queries: Queries, *, span: slice, variants: Variants, last: bool
-) -> Arrays:
+) -> _Totals:
     return _totals(estimated(variants, index, queries.block(span)), variants[0], last)
 
 
@@ -129,16 +131,16 @@ def _listed_skill(library: Library, queries: Queries, rule: Rule, *, batch: Any,
 
 def _sliding_skill(
     library: Library, queries: Queries, rule: Rule, *, batch: Slides, sampling: Any, span: slice
-) -> Arrays:
+) -> _Totals:
     cells, packets = sampling.cells(library.ids), queries.block(span).packets
     sums = sliding.slide(library.pool, library.values, cells, batch.shapes, packets, *rule.nearest)
-    return (sums[:, None],)  # in one zone
+    return _Totals(sums[:, None], [])  # in one zone
 
 
 def _merged_skill(nearest: stream.Nearest, block: Queries, *, variants: Variants) -> Arrays:
     neighbours = Neighbours(nearest.keys, nearest.values, block.observed)
     by_variant = [variant.estimate(neighbours.first(variant.k)) for variant in variants]
-    return _totals([(block, by_variant)], variants[0], keep_last=True)
+    return _finish(_totals([(block, by_variant)], variants[0], keep_last=True))
 
 
 class _Plan:
@@ -233,7 +235,7 @@ class _Plan:
 
     def _full_library(self) -> Iterator[_Job]:
         def build(span: slice) -> tuple[Delayed, list[Delayed]]:
-            return task(_finish, *self._skills(self._pool, None, [span]), scored_by=None), []
+            return task(_finish, *self._skills(self._pool, None, [span])), []
 
         cost = self._costs.of(10, self._n)  # one large library is slower than many small ones
         for span in self._spans(cost, self._n, batches.task_length(cost)):

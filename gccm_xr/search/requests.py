@@ -1,7 +1,9 @@
 """From what an analysis wants estimated to the fewest searches that estimate it."""
 
 import bisect
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -14,14 +16,14 @@ from gccm_xr.data.reader import Columns, Layer, Reader
 from gccm_xr.data.space import Space, kept_share
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.options import Options
-from gccm_xr.run import SAMPLES, Piece, Steps, together
+from gccm_xr.run import SAMPLES, Steps, together, values_of
 from gccm_xr.search.estimator import Estimator
 from gccm_xr.search.libraries import PRED_STREAM, Sampling
 from gccm_xr.search.limits import check_work
 from gccm_xr.search.plan import Search, run_search
 from gccm_xr.search.rule import Rule
 from gccm_xr.search.units import Queries
-from gccm_xr.tasks import constant, task
+from gccm_xr.tasks import constant, packed, task
 
 _UNITS_TO_FIT_EXCLUSION = 20_000
 _TARGETS = 16  # of one search, whose tasks hold a block of each
@@ -90,7 +92,7 @@ def cross_map(
     groups = _searches(maps, requests, options, sampling)
     check_work(list(groups), sampling)
     reader = maps.reader.with_halo(max(search.columns.embedding.reach for search in groups))
-    samples = yield _samples(reader, groups, options.seed)
+    samples = yield from values_of(_samples(reader, groups, options.seed), SAMPLES)
 
     @cache
     def fitted(library: bytes, steps: int) -> int:
@@ -125,25 +127,16 @@ def cross_map(
 def _searches(
     maps: Maps, requests: Iterable[Request], options: Options, sampling: Sampling | None
 ) -> dict[Search, list[Request]]:
-    """Requests that embed one layer on the same units share their columns; most, a search too."""
-    families: dict[Hashable, dict[tuple, list[Request]]] = {}
-    targets: dict[Hashable, dict[Layer, int]] = {}
-    for request in dict.fromkeys(requests):
-        case, estimator = request.case, request.estimator
-        rings = case.layers[request.embedded], replace(request.embedding, E=1)
-        shared = rings, case.lib.digest, case.pred.digest, request.zones
-        known = targets.setdefault(shared, {})
-        number = known.setdefault(case.layers[request.target], len(known))
-        family = families.setdefault((shared, number // _TARGETS), {})
+    def search_of(request: Request) -> tuple[int, int | None, int]:
         # The nearest k are the first of a larger k, where only the full library lists them.
-        k = estimator.k if sampling or estimator.scan else None
+        k = request.estimator.k if sampling or request.estimator.scan else None
         radius = 2 * request.reach + 2 if options.exclusion == "auto" else options.exclusion
-        family.setdefault((radius, request.embedding.E, k), []).append(request)
+        return request.embedding.E, k, radius
 
     searches = {}
-    for family in families.values():
-        columns = _columns(maps, [request for group in family.values() for request in group])
-        for (radius, *_), group in family.items():
+    for family in _families(requests):
+        columns = _columns(maps, family)
+        for (*_, radius), group in _grouped(family, search_of).items():
             widest = max(group, key=lambda request: request.estimator.k)
             lib, pred = widest.case.lib, widest.case.pred
             n_pred = min(pred.n, options.most_predicted or pred.n)
@@ -151,6 +144,34 @@ def _searches(
             variants = tuple(dict.fromkeys(request.estimator for request in group))
             searches[Search(columns, lib, pred, n_pred, rule, variants)] = group
     return searches
+
+
+def _families(requests: Iterable[Request]) -> Iterator[list[Request]]:
+    """Requests that embed one layer on the same units, whatever their E, are read together."""
+
+    def reading_of(request: Request) -> Hashable:
+        case, rings = request.case, replace(request.embedding, E=1)
+        return (
+            case.layers[request.embedded],
+            rings,
+            case.lib.digest,
+            case.pred.digest,
+            request.zones,
+        )
+
+    for alike in _grouped(dict.fromkeys(requests), reading_of).values():
+        by_target = _grouped(alike, lambda request: request.case.layers[request.target])
+        for some in packed(by_target.values(), lambda _: 1, _TARGETS):
+            yield list(itertools.chain(*some))
+
+
+def _grouped(
+    requests: Iterable[Request], key: Callable[[Request], Any]
+) -> dict[Any, list[Request]]:
+    groups = defaultdict(list)
+    for request in requests:
+        groups[key(request)].append(request)
+    return groups
 
 
 def _columns(maps: Maps, family: Sequence[Request]) -> Columns:
@@ -161,7 +182,7 @@ def _columns(maps: Maps, family: Sequence[Request]) -> Columns:
     return Columns(embedded, widest.rings_read, targets, trends)
 
 
-def _samples(reader: Reader, groups: Mapping[Search, list[Request]], seed: int) -> dict[Any, Piece]:
+def _samples(reader: Reader, groups: Mapping[Search, list[Request]], seed: int) -> dict[Any, Any]:
     """By search, its `Queries`; and by library, where the exclusion may be too wide, its units."""
     reads: dict[Any, Any] = {}
     for search, (request, *_) in groups.items():
@@ -173,7 +194,7 @@ def _samples(reader: Reader, groups: Mapping[Search, list[Request]], seed: int) 
         if 2 * reader.space.most_within(search.rule.exclusion.steps) > lib.n:
             places = Columns.raw(lib.layers[0])
             reads[lib.digest] = reader.sample(lib, places, _UNITS_TO_FIT_EXCLUSION, 0, 0)
-    return {name: Piece.of(read, SAMPLES) for name, read in reads.items()}
+    return reads
 
 
 def _fitted_exclusion(space: Space, units: np.ndarray, wanted: int, asked: int | str) -> int:

@@ -27,7 +27,7 @@ def unreadable(ds):
         (lambda g: g.tune("a", overwrite=True), "overwrite needs store="),
         (lambda g: g.false_neighbors("a", storage_options={"anon": True}), "options.*store="),
         (lambda g: g.xmap("a", "b", E={"c": 2}), r"E is given for \['c'\]"),
-        (lambda g: g.predict("a", "b", E={"a": 5}), r"E is given for \['a'\].*only \['b'\]"),
+        (lambda g: g.predict("a", "b", k={"a": 5}), r"k is given for \['a'\].*of \['b'\]"),
         (lambda g: g.xmap("a", "b", k={"A": 5}, bidirectional=False), "k is given for"),
         (lambda g: g.false_neighbors("a", tau={"b": 2}), r"tau is given for \['b'\]"),
     ],
@@ -45,6 +45,10 @@ def test_defaults_may_be_spelt_out():
 
 def test_one_mapping_may_serve_calls_on_several_variables():
     assert_same(quick(raster(), E={"c": 4, "b": 2}), quick(raster(), E={"b": 2}))
+
+
+def test_the_rings_of_a_cause_set_the_exclusion_of_a_one_way_link():
+    assert quick(raster((30, 30)), E={"a": 4}, bidirectional=False).exclusion == 8
 
 
 def test_a_mapping_may_describe_both_ends_of_a_one_way_link():

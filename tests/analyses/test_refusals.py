@@ -174,3 +174,11 @@ def test_a_pair_that_cannot_be_analysed_says_why_and_spares_the_others(flat, opt
     assert (
         result.reason[0].item().startswith("'flat' is constant" if flat == 1 else "'flat' has no")
     )
+
+
+def test_a_pair_too_small_for_the_tuned_k_spares_the_others():
+    ds = raster(missing=0)
+    ds["few"] = ds.c.where((ds.y > 49.85) & (ds.x < 7.15))
+    result = quick(ds, ["few", "a"], E={"a": "auto", "b": "auto", "few": "auto"})
+    assert "has 4 valid units" in result.reason[0].item()
+    assert result.rho[2:].notnull().all()

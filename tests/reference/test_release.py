@@ -17,7 +17,7 @@ def assert_released(result, name):
     found = arrays_of(result)
     assert found.keys() == expected.keys()
     settings = [json.loads(each.pop("settings").item() or "{}") for each in (found, expected)]
-    assert settings[0] == settings[1]
+    assert settings[0].items() >= settings[1].items()  # later keywords may have been added
     for variable, values in expected.items():
         assert found[variable].dtype.kind == values.dtype.kind, variable
         if values.dtype.kind == "f":
