@@ -12,7 +12,10 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
+
+from gccm_xr.io.sheets import WORKBOOK_ENGINES
 
 ROOT = Path(__file__).parents[1]
 UV = [sys.executable, "-m", "uv"]
@@ -26,7 +29,9 @@ def imported_modules():
             elif isinstance(node, ast.ImportFrom):
                 yield node.module
             elif isinstance(node, ast.Call) and getattr(node.func, "id", "") == "require":
-                yield node.args[0].value
+                if isinstance(node.args[0], ast.Constant):
+                    yield node.args[0].value
+    yield from WORKBOOK_ENGINES.values()
 
 
 def requirements():
@@ -50,7 +55,7 @@ def test_every_import_is_a_declared_dependency():
     modules = {module.partition(".")[0] for module in imported_modules()}
     modules -= {"gccm_xr", *sys.stdlib_module_names}
     providers = packages_distributions()
-    needed = {providers.get(module, [module])[0].lower() for module in modules}
+    needed = {canonicalize_name(providers.get(module, [module])[0]) for module in modules}
     assert {"numba", "xvec"} <= needed
     assert needed - declared == set()
 
