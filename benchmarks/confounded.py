@@ -105,14 +105,25 @@ def scenarios() -> Iterator[tuple[str, Callable[[Generator], xr.Dataset]]]:
     yield "Indirect only: drivers that interact", interacting
     yield "Indirect only: class codes", classes
     yield "Indirect only: zero below a threshold", gated
-    # About the least that is tested.
-    for count, side in (1, 12), (2, 20), (3, 30), (6, 60), (12, 85):
+    for count, side in (
+        (1, 12),
+        (2, 20),
+        (3, 30),
+        (1, 32),
+        (2, 32),
+        (4, 32),
+        (8, 32),
+        (6, 60),
+        (12, 85),
+    ):
         name = f"Indirect only: {count} driver{'s' * (count > 1)}, side {side}"
         yield name, partial(several_drivers, count=count, side=side)
     yield "Direct too: monotone chain", partial(chain, links=["tanh"], direct=True)
     yield "Direct too: chain", partial(chain, links=["tanh", *OTHER_LINKS], direct=True)
     yield "Direct too: common driver", partial(driven, direct=True)
-    yield "Direct too: 6 drivers", partial(several_drivers, count=6, side=60, direct=True)
+    for count, side in (1, 32), (4, 32), (8, 32), (6, 60):
+        name = f"Direct too: {count} driver{'s' * (count > 1)}, side {side}"
+        yield name, partial(several_drivers, count=count, side=side, direct=True)
     yield "Direct too: gaps in the cause", partial(gappy, direct=True)
     yield "Direct too: skewed drivers that add up", partial(added, direct=True)
     yield "Direct too: class codes", partial(classes, direct=True)

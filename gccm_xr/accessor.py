@@ -171,13 +171,15 @@ class GccmAccessor:
         ----------
         cause, effect : name or list of names
         given : name or list of names
-            The controls. A pair ignores any that is its own cause or effect.
+            The controls: quantities, classes or coordinates. A pair ignores any that is its own
+            cause or effect.
         {keywords}
 
         Returns
         -------
         xarray.Dataset
-            The result of `xmap`, plus ``rho_partial`` and ``rho_partial_full``.
+            The result of `xmap`, plus ``rho_partial`` and ``rho_partial_full``. Those two are
+            missing if a control holds classes, or the map has over 4.2 million cells.
 
         Examples
         --------
@@ -399,7 +401,8 @@ class GccmAccessor:
         Parameters
         ----------
         kind : str, default the first that fits
-            "curves", "asymmetry" or "matrix" for `xmap`; "surface" for `tune`; "scatter" or
+            "curves", "evidence", "asymmetry" or "matrix" for `xmap`; "surface" for `tune`;
+            "scatter" or
             "map" for `predict`; "share" for false neighbours.
         path : path ending in .png, .svg, .pdf or .html, optional
             Also save the figure there. No browser is needed.

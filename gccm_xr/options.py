@@ -15,7 +15,7 @@ from gccm_xr import checks
 from gccm_xr.checks import Check, anything, by_variable, choice, flag, number, several, whole
 
 MAX_E, MAX_K, MAX_SAMPLES, MAX_SURROGATES = 100, 1_000, 10_000, 100_000
-PRED_SAMPLE = 20_000
+PRED_SAMPLE, USUAL_SURROGATES = 20_000, 199
 DIRECTIONS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
 
 # Keywords come in groups, and an analysis takes whole groups.
@@ -131,7 +131,7 @@ class Options(Keywords):
         "A table's neighbours, if not from its geometry: a GAL file, a libpysal Graph or W, or "
         "a SciPy sparse matrix.")
     surrogates: int | None = keyword(None, CURVE, whole(0, MAX_SURROGATES), "N",
-        "Unrelated maps in the link test; 0 skips it. By default 199, and more in doubt.")
+        "Unrelated maps for the cross mapping in the link test, by default 199; 0 skips the test.")
     bidirectional: bool = keyword(True, CURVE, flag, "", "Also score each reverse link.")
     seed: int = keyword(0, SEARCH, whole(0, 2**128), "N", "The seed of every random draw.")
     progress: bool | None = keyword(None, SEARCH, flag, "",

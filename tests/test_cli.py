@@ -304,6 +304,14 @@ def test_scheduler(capsys):
     xr.testing.assert_allclose(result.rho, stored(*PAIR, *QUICK).rho)
 
 
+@pytest.fixture
+def foreground():
+    """A shell starts background jobs with SIGINT ignored, and their children inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def raise_in_a_finalizer(number):
     """Where Python drops the exception. The work goes on until the signal takes effect."""
     weakref.finalize(set(), signal.raise_signal, number)
@@ -316,6 +324,7 @@ def raise_in_a_finalizer(number):
     ("number", "code", "word"),
     [(signal.SIGINT, 130, "interrupted"), (signal.SIGTERM, 143, "terminated")],
 )
+@pytest.mark.usefixtures("foreground")
 def test_signals(capsys, send, number, code, word):
     with Callback(start=lambda _: os.path.exists("out.zarr") and send(number)):
         assert main(["xmap", "maps.tif", *PAIR, *QUICK, "--store", "out.zarr"]) == code
@@ -342,6 +351,7 @@ def test_local_workers_that_are_stopped_in_mid_task_end_quietly(capfd):
     ("send", "number", "word"),
     [("kill", signal.SIGTERM, "terminated"), ("killpg", signal.SIGINT, "interrupted")],
 )
+@pytest.mark.usefixtures("foreground")
 def test_local_workers_listen_on_loopback_and_end_with_the_command(send, number, word):
     long = ["--workers", "2", "--samples", "10000", "--surrogates", "50000"]
     command = [*COMMAND, "xmap", "maps.tif", *PAIR, *long]

@@ -29,8 +29,7 @@ def imported_modules():
             elif isinstance(node, ast.ImportFrom):
                 yield node.module
             elif isinstance(node, ast.Call) and getattr(node.func, "id", "") == "require":
-                if isinstance(node.args[0], ast.Constant):
-                    yield node.args[0].value
+                yield from (arg.value for arg in node.args[:1] if isinstance(arg, ast.Constant))
     yield from WORKBOOK_ENGINES.values()
 
 

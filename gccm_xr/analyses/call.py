@@ -30,9 +30,11 @@ def checked(
     embedded: Sequence[Hashable],
     options: Options,
     result_names: Iterable[Hashable],
+    controls: Sequence[Hashable] = (),
 ) -> tuple[Inputs, Options]:
     """Refuse whatever can be refused without reading data; settle what depends on the map."""
-    inputs, estimator = Inputs.of(ds, names, options.masks, options.graph), kind_of(options)
+    inputs = Inputs.of(ds, names, options.masks, options.graph, controls)
+    estimator = kind_of(options)
     options = options.for_map(inputs.space.regular, estimator.stacks)
     # The rings of every variable set the automatic exclusion.
     for keyword, users in ("E", names), ("tau", names), ("k", embedded):
@@ -119,6 +121,7 @@ def _other_settings(held: Attrs, asked: Attrs, defaults: Attrs) -> list[str]:
 
 def _refuse_other(asked: Attrs, defaults: Attrs, store: object, held: Attrs) -> None:
     old, new = json.loads(held["settings"]), json.loads(asked["settings"])
+    old.pop("surrogates_for_every_pair", None)  # format 1 once held it beside `surrogates`
     differences = []
     if held["analysis"] != asked["analysis"]:
         differences.append(held["analysis"])

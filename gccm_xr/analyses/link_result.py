@@ -12,7 +12,7 @@ from gccm_xr.data.maps import Case, Maps
 from gccm_xr.estimators import k_of
 from gccm_xr.inference.asymmetry import asymmetry_interval
 from gccm_xr.inference.nominal import nominal_interval, nominal_p
-from gccm_xr.inference.verdict import ALPHA, NO_LINK, Verdict
+from gccm_xr.inference.verdict import ALPHA, LINES, NO_LINK, Verdict
 from gccm_xr.options import Options
 from gccm_xr.search.libraries import RandomSampling, Sampling, WindowSampling
 from gccm_xr.search.requests import Answer
@@ -44,8 +44,10 @@ _DESCRIPTIONS = {
     "reason": "why the pair was not tested",
     "p_value": "p of the link test, for the pair",
     "q_value": "p_value adjusted over the call's pairs (Benjamini-Hochberg)",
+    "line_q_value": "q of each line of evidence in the link test; q_value is the least",
+    "shared_jumps": "the maps jump at the same places, so only their calm parts were tested",
     "n_surrogates": "unrelated maps that the link test drew",
-    "rho_test": "rho under the link test's own settings",
+    "rho_test": "skill of the effect's states at predicting the cause's details",
     "rho_null_low": "2.5% point of rho_test for unrelated maps",
     "rho_null_high": "97.5% point of rho_test for unrelated maps",
     "rho_gain": "rho at the largest size minus rho at the smallest",
@@ -55,7 +57,7 @@ _DESCRIPTIONS = {
     "rho_asymmetry_high": "upper 95% limit of rho_asymmetry, from resampled map blocks",
     "leads": "converges, predicts better than the reverse link, and is not ruled unlinked",
 }
-RESERVED = {*_DESCRIPTIONS, "link", "cause", "effect", "lib_size", "lib_cols", "sample"}
+RESERVED = {*_DESCRIPTIONS, "link", "cause", "effect", "lib_size", "lib_cols", "sample", "line"}
 
 
 def link_result(
@@ -81,6 +83,7 @@ def link_result(
         "link": np.array(_labels(list(cases)), object),
         "cause": ("link", np.array([str(cause) for cause, _ in cases], object)),
         "effect": ("link", np.array([str(effect) for _, effect in cases], object)),
+        "line": np.array(LINES, object),
     }
     if isinstance(sampling, WindowSampling):
         heights, widths = np.transpose(sampling.sizes)
@@ -92,9 +95,11 @@ def link_result(
 
 
 def variables_of(rows: Sequence[Mapping[str, Any]], maps: Maps) -> dict[str, xr.Variable]:
-    """From a row for each link and slice, whose values may lie on sizes and then on samples."""
-    dims, variables = ("link", *maps.slice_sizes, "lib_size", "sample"), {}
+    """From a row for each link and slice, whose values may lie on lines, or sizes and samples."""
+    variables = {}
     for name, first in rows[0].items():
+        own = ["line"] if name == "line_q_value" else ["lib_size", "sample"]
+        dims = ("link", *maps.slice_sizes, *own)
         values = np.array([row[name] for row in rows], object if isinstance(first, str) else None)
         values = values.reshape(-1, *maps.slice_sizes.values(), *np.shape(first))
         attrs = {"long_name": _DESCRIPTIONS[name]}
@@ -146,12 +151,14 @@ def _conditions(
 
 
 def _test(verdict: Verdict, cause: int) -> dict[str, Any]:
-    rho_test, null_low, null_high = verdict.rho[cause]
+    rho_test, null_low, null_high = verdict.evidence.rho[cause]
     return {
         "verdict": verdict.word,
-        "reason": verdict.reason,
-        "p_value": verdict.p_value,
+        "reason": verdict.evidence.reason.item(),
+        "p_value": verdict.evidence.p_value,
         "q_value": verdict.q_value,
+        "line_q_value": verdict.line_q,
+        "shared_jumps": verdict.evidence.shared_jumps.item(),
         "n_surrogates": verdict.surrogates,
         "rho_test": rho_test,
         "rho_null_low": null_low,

@@ -1,18 +1,19 @@
 """Partial cross mapping: `xmap` given controls, with a score of what remains of each link."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from gccm_xr.analyses.call import check_whole_map
+from gccm_xr.analyses.call import MAX_WHOLE_MAP
 from gccm_xr.analyses.link_result import Link, finite, variables_of
 from gccm_xr.analyses.partial_scores import Predictor, partial_scores
 from gccm_xr.analyses.xmap import Curves, Links, cross_map_and_test, plan_curves, request_for
 from gccm_xr.data.maps import Case
 from gccm_xr.data.reader import Columns
-from gccm_xr.options import Options, PartialOptions
+from gccm_xr.options import MAX_SAMPLES, Options, PartialOptions
 from gccm_xr.run import Runner, Steps, together, values_of
 from gccm_xr.search import batches
 from gccm_xr.search.requests import Answer
@@ -35,15 +36,19 @@ def partial(
     for a, b, controls in links.pairs:
         if not controls:
             raise ValueError(f"given={given!r} must name a variable besides {(a, b)}")
-    check_whole_map("partial", links.inputs)
     maps = links.survey()
+    # The score embeds predicted controls, so it needs quantities, and the whole map in one task.
+    scored = not maps.categorical and math.prod(maps.space.shape) <= MAX_WHOLE_MAP
 
     def compute(runner: Runner) -> xr.Dataset:
         # Every library predicts the controls over the whole map.
         largest = max(case.valid.n for case in maps.usable(links.groups.values()))
-        curves = plan_curves(links, maps, runner, most_samples=_PREDICTED_UNITS // largest)
-        _check_work(curves)
+        most_samples = _PREDICTED_UNITS // largest if scored else MAX_SAMPLES
+        curves = plan_curves(links, maps, runner, most_samples)
+        if scored:
+            _check_work(curves)
         result, answers = cross_map_and_test(links, curves, runner)
+        answers = answers if scored else {}
         work = [_scores(curves, *key, answer, own.chained) for key, answer in answers.items()]
         scores = dict(zip(answers, runner.run(together(*work), "partial"), strict=True))
         cases = (

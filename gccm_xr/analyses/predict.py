@@ -9,8 +9,7 @@ import xarray as xr
 
 from gccm_xr.analyses.call import checked, provenance, surveyed
 from gccm_xr.analyses.summary import SCORES
-from gccm_xr.analyses.tune import with_E_tuned
-from gccm_xr.analyses.xmap import named_links, request_for
+from gccm_xr.analyses.xmap import named_links, request_for, with_E_for
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.estimators import fewest_units
 from gccm_xr.options import Options
@@ -34,11 +33,16 @@ def predict(ds: xr.Dataset, cause: Hashable, effect: Hashable, options: Options)
             f"predict returns maps in memory, up to a limit of {MAX_CELLS:,} cells, and these have "
             f"{cells:,}; select a region or fewer slices"
         )
-    options = with_E_tuned(inputs, options)
+    runner = Runner(options.shows_progress)
+    maps = surveyed(
+        inputs, {link: 0} | {(name,): 0 for name in filter(options.is_auto, link)}, options
+    )
+    maps.usable([link])
+    options = with_E_for({link: link}, maps, options, runner)
     inputs.check(Embedding.of(options, effect), effect)
-    maps = surveyed(inputs, {link: fewest_units(options, effect)}, options)
+    maps = maps.needing(fewest_units(options, effect))
     requests = {case: request_for(options, case, effect, cause) for case in maps.usable([link])}
-    answers = Runner(options.shows_progress).run(cross_map(maps, requests.values(), options))
+    answers = runner.run(cross_map(maps, requests.values(), options))
 
     layers = np.full((len(_MAPS), len(maps.slices), math.prod(space.shape)), np.nan)
     scores = np.full((len(SCORES), len(maps.slices)), np.nan)

@@ -45,7 +45,7 @@ _ERRORS = "rho is the correlation of predictions and observations; mae and rmse 
 _LINK_NOTES = [
     f"The link {direction('X', 'Y')} is scored by predicting X from the local pattern of "
     "Y. rho_full is that skill with the whole library; pearson is the plain correlation.",
-    "verdict compares the pair with unrelated maps of the same smoothness, and is "
+    "verdict asks whether the local details of the two maps go together, and is "
     '"linked" when q_value, the p_value adjusted for the number of pairs, is at most 0.05. '
     "Linked means dependent: a common driver also links two maps. "
     '"no link detected" does not show that there is none.',
@@ -66,8 +66,11 @@ _PARTIAL_NOTES = [
 ]
 _CURVES = (
     "Mean skill by library size, with one standard deviation over the libraries. The strip holds "
-    "the link test, which has its own settings: compare its markers with its grey bars, not with "
-    "the curves."
+    "the link test, on a scale of its own: a pair is linked if a marker lies above the dashed line."
+)
+_EVIDENCE = (
+    "Each line asks whether the local details of one map follow the other in some way. A pair is "
+    "linked if any has a q of at most 0.05, which allows for the number of lines and of pairs."
 )
 _MATRIX = "Skill with the whole library, for each link from row to column."
 _SHARE = "Outer rings vary little, so the share falls even for noise."
@@ -81,6 +84,7 @@ _XMAP = View(
     columns=["cause", "effect", *_VERDICT, *_READING],
     kinds={
         "curves": Kind("Convergence", _CURVES),
+        "evidence": Kind("Evidence of a link", _EVIDENCE),
         "asymmetry": Kind("Asymmetry", "A link's rho minus its reverse's, with a 95% interval."),
         "matrix": Kind("All pairs", _MATRIX, lambda result: len(pairs(result)) > 1),
     },

@@ -20,7 +20,7 @@ from gccm_xr.run import Runner
 from gccm_xr.search.requests import Answer, Request, cross_map
 
 _USUAL_THETAS = [0.0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0]
-_FEWEST_RINGS = 2  # a variable that predicts itself needs one besides its own value
+FEWEST_RINGS = 2  # a variable that predicts itself needs one besides its own value
 MAX_COMBINATIONS = 10_000
 
 
@@ -66,7 +66,7 @@ def with_E_chosen(
     simplex, grids = replace(options, algorithm="simplex"), {}
     chosen = {name: options.of_variable("E", name) for name in maps.names}
     for name in names:
-        chosen[name] = _FEWEST_RINGS  # if it has no case to analyse, which its links will report
+        chosen[name] = FEWEST_RINGS  # if it has no case to analyse, which its links will report
         k = None if kind_of(options).scan else options.of_variable("k", name)
         own = TuneOptions.of({"tau": options.of_variable("tau", name), "k": k})
         trial = _Trial.of(maps, simplex, name, name, own)
@@ -97,7 +97,7 @@ class _Trial:
     ) -> "_Trial":
         estimator, smap, tau = kind_of(options), options.algorithm == "smap", own.tau or [1]
         widest = replace(Embedding.of(options, name), tau=tau[-1])
-        E = own.E or ([3] if smap else list(range(_FEWEST_RINGS, inputs.deepest(widest, name) + 1)))
+        E = own.E or ([3] if smap else list(range(FEWEST_RINGS, inputs.deepest(widest, name) + 1)))
         usual_k = [estimator.usual_k(options, rings, math.prod(inputs.space.shape)) for rings in E]
         k = several(whole(1, estimator.most_k))("k", own.k or usual_k)
         axes = {"E": E, "tau": tau, "k": k} | (
@@ -122,7 +122,7 @@ class _Trial:
 
     @property
     def least_E(self) -> int:
-        return _FEWEST_RINGS if self.options.focal and self.target == self.name else 1
+        return FEWEST_RINGS if self.options.focal and self.target == self.name else 1
 
     def requests(self, case: Case) -> list[Request | None]:
         """One for each combination, or None where it does not apply."""

@@ -2,22 +2,23 @@
 
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import xarray as xr
 
 from gccm_xr.analyses.call import checked, provenance, stored, surveyed
 from gccm_xr.analyses.link_result import RESERVED, Link, link_result
 from gccm_xr.analyses.sampling import check_sizes, choose_libraries
-from gccm_xr.analyses.tune import with_E_chosen
+from gccm_xr.analyses.tune import FEWEST_RINGS, with_E_chosen
 from gccm_xr.checks import as_list
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Group, Inputs, Maps
 from gccm_xr.data.variables import find
 from gccm_xr.estimators import fewest_units, k_of, kind_of
-from gccm_xr.inference.link_test import EMBEDDING, Pair, link_test, surrogate_counts
-from gccm_xr.options import MAX_SAMPLES, Options
+from gccm_xr.inference.link_test import CONTROL_RINGS, Pair, link_test
+from gccm_xr.options import MAX_SAMPLES, USUAL_SURROGATES, Options
 from gccm_xr.run import Runner, together
 from gccm_xr.search.libraries import Sampling
 from gccm_xr.search.requests import Answer, Request, cross_map
@@ -71,11 +72,17 @@ class Links:
                 groups.setdefault(link[::-1], groups[link])
         names = list(dict.fromkeys(itertools.chain(*links, given)))
         embedded = list(dict.fromkeys([*(effect for _, effect in groups), *given]))
-        return cls(*checked(ds, names, embedded, options, RESERVED), groups, given, embedded)
+        controls = [name for name in given if not any(name in link for link in links)]
+        inputs, options = checked(ds, names, embedded, options, RESERVED, controls)
+        return cls(inputs, options, groups, given, embedded)
 
     @property
     def pairs(self) -> list[Pair]:
         return [(a, b, given) for a, b, *given in dict.fromkeys(self.groups.values())]
+
+    @property
+    def surrogates(self) -> int:
+        return USUAL_SURROGATES if self.options.surrogates is None else self.options.surrogates
 
     @property
     def tuned(self) -> list[Hashable]:
@@ -101,10 +108,11 @@ class Links:
     def stored(
         self, analysis: str, maps: Maps, compute: Callable[[Runner], xr.Dataset], **asked: Any
     ) -> xr.Dataset:
-        most, first = surrogate_counts(maps, self.pairs, self.options.surrogates)
-        counts = {"surrogates": most, "surrogates_for_every_pair": first}
-        attrs = provenance(analysis, maps, self.options, links=list(self.groups), **asked, **counts)
-        usual = {"chained": False} | (counts if self.options.surrogates is None else {})
+        asked |= {"links": list(self.groups), "surrogates": self.surrogates}
+        if self.surrogates:
+            asked["link_test"] = "local details"
+        attrs = provenance(analysis, maps, self.options, **asked)
+        usual = {"chained": False, "link_test": "that of version 0.1.0"}
         return stored(attrs, compute, self.options, usual)
 
 
@@ -124,21 +132,54 @@ def request_for(options: Options, case: Case, embedded: Hashable, target: Hashab
     return Request(case, embedded, target, Embedding.of(options, embedded), estimator, reach)
 
 
+def with_E_for(
+    groups: Mapping[Link, Group], maps: Maps, options: Options, runner: Runner
+) -> Options:
+    """The options with each E that is "auto" chosen for these links."""
+    names = list(filter(options.is_auto, maps.names))
+    if not names or options.exclusion != "auto":
+        return with_E_chosen(maps, options, names, runner)
+    # The deepest state sets the exclusion of its whole pair, so the variables are tuned together,
+    # each E on the very cross maps that it would give.
+    given = {name: options.of_variable("E", name) for name in maps.names}
+    shallowest = replace(options, E=given | dict.fromkeys(names, FEWEST_RINGS))
+    deepest = min(maps.deepest(Embedding.of(shallowest, name), name) for name in names)
+    trials = {}
+    for E in range(FEWEST_RINGS, deepest + 1):
+        trial = replace(options, E=given | dict.fromkeys(names, E))
+        if E == FEWEST_RINGS or all((options.of_variable("k", name) or E) >= E for name in names):
+            trials[E] = trial, list(_requests(groups, maps, trial).values())
+    requests = [request for _, some in trials.values() for request in some]
+    answers = runner.run(cross_map(maps, requests, options), "tuning")
+
+    def skill(E: int) -> float:
+        return np.nan_to_num([answers[request].score for request in trials[E][1]]).mean().round(12)
+
+    return trials[max(trials, key=skill)][0]
+
+
+def _requests(
+    groups: Mapping[Link, Group], maps: Maps, options: Options
+) -> dict[tuple[Link, Case], Request]:
+    return {
+        ((cause, effect), case): request_for(options, case, effect, cause)
+        for (cause, effect), group in groups.items()
+        for case in maps.cases[group]
+        if not case.problem
+    }
+
+
 def plan_curves(
     links: Links, maps: Maps, runner: Runner, most_samples: int = MAX_SAMPLES
 ) -> Curves:
-    options = with_E_chosen(maps, links.options, links.tuned, runner)
+    options = with_E_for(links.groups, maps, links.options, runner)
     k = links.checked_k(options)
     maps = maps.needing(k) if links.tuned else maps
     n = min(case.lib.n for case in maps.usable(links.groups.values()))
     sampling = choose_libraries(options, maps.space.shape, n, k, most_samples)
-    requests = {
-        ((cause, effect), case): request_for(options, case, effect, cause)
-        for (cause, effect), group in links.groups.items()
-        for case in maps.cases[group]
-        if not case.problem
-    }
-    halo = max(EMBEDDING.reach, *(request.embedding.reach for request in requests.values()))
+    requests = _requests(links.groups, maps, options)
+    reaches = [request.embedding.reach for request in requests.values()]
+    halo = max(CONTROL_RINGS.reach if links.given else 0, *reaches)
     return Curves(maps.with_halo(halo), options, sampling, requests)
 
 
@@ -147,7 +188,7 @@ def cross_map_and_test(
 ) -> tuple[xr.Dataset, dict[tuple[Link, Case], Answer]]:
     """The result, and the answers behind it."""
     maps, options, sampling, requests = curves
-    test = link_test(maps, links.pairs, options.surrogates, options.seed)
+    test = link_test(maps, links.pairs, links.surrogates, options.seed)
     searches = cross_map(maps, requests.values(), options, sampling)
     verdicts, by_request = runner.run(together(test, searches))
     answers = {key: by_request[request] for key, request in requests.items()}

@@ -38,6 +38,8 @@ class Inputs:
     arrays: Mapping[Hashable, Any]  # by name, or by ("mask", keyword)
     slice_sizes: Mapping[Hashable, int]  # of the dimensions beyond the map's
     reader: Reader
+    controls: Sequence[Hashable]  # the names that are only ever controls
+    categorical: Sequence[Hashable]  # those of them that hold classes
 
     @classmethod
     def of(
@@ -46,9 +48,16 @@ class Inputs:
         names: Sequence[Hashable],
         masks: Mapping[str, Any],
         graph: Any,
+        controls: Sequence[Hashable] = (),
     ) -> "Inputs":
-        space, ds = locate(ds, [variables.find(ds, name) for name in names], graph)
-        arrays: dict[Hashable, Any] = {name: variables.numeric(ds, name, space) for name in names}
+        # A control may be a coordinate, so it has no say in what the map is.
+        analysed = [name for name in names if name not in controls]
+        space, ds = locate(ds, [variables.find(ds, name) for name in analysed], graph)
+        arrays: dict[Hashable, Any] = {
+            name: (variables.control if name in controls else variables.numeric)(ds, name, space)
+            for name in names
+        }
+        categorical = [name for name in controls if variables.holds_classes(ds, name, arrays[name])]
         for keyword, mask in masks.items():
             arrays["mask", keyword] = variables.selection(
                 ds, mask, keyword, space, arrays[names[0]]
@@ -58,7 +67,8 @@ class Inputs:
         slice_sizes = {dim: ds.sizes[dim] for dim in dims}
         _check_size(space, slice_sizes, groups=1)
         arranged = {name: space.arrange(array) for name, array in lazy.items()}
-        return Inputs(ds, space, names, arrays, slice_sizes, Reader(space, arrays | arranged))
+        reader = Reader(space, arrays | arranged)
+        return Inputs(ds, space, names, arrays, slice_sizes, reader, controls, categorical)
 
     def with_halo(self, halo: int) -> Self:
         """Work that starts from one such copy shares the blocks that it reads."""
@@ -143,7 +153,9 @@ class Maps(Inputs):
         )
 
     def trend(self, layer: Layer) -> Trend:
-        return screening.trend(self.profiles[layer], self.detrend)
+        profile, dtype = self.profiles[layer], self.arrays[layer.name].dtype
+        coordinate = layer.name in self.controls and screening.is_plane(profile, dtype)
+        return screening.trend(profile, False if coordinate else self.detrend)
 
     def spread(self, layer: Layer) -> float:
         """The standard deviation of the values that are analysed."""
@@ -174,13 +186,17 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
     fill_codes.refuse_fill_codes(
         (codings[layer.name], unresampled.get(layer.name, profile.extremes))
         for layer, profile in profiles.items()
+        if layer.name not in inputs.categorical
     )
+
+    def problem_of(layer: Layer) -> str | None:
+        may_be_plane = layer.name in inputs.controls
+        return screening.problem(codings[layer.name], profiles[layer], not may_be_plane and detrend)
 
     cases = {}
     for (some, masks), group in groups.items():
         overlap = overlaps[some, masks]
-        alone = (screening.problem(codings[layer.name], profiles[layer], detrend) for layer in some)
-        problem = next(filter(None, alone), None)
+        problem = next(filter(None, map(problem_of, some)), None)
         problem = problem or screening.shared_problem(group, overlap, fewest[group])
         valid, lib, pred = map(partial(UnitSet, some), masks, overlap.subsets)
         by_name = dict(zip(group, some, strict=True))
@@ -193,7 +209,9 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
     fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
     by_group = {group: [cases[key] for key in keys[group]] for group in keys}
     checked = inputs.ds, inputs.space, inputs.names, inputs.arrays, inputs.slice_sizes, reader
-    return Maps(*checked, by_group, profiles, detrend, fingerprint)
+    return Maps(
+        *checked, inputs.controls, inputs.categorical, by_group, profiles, detrend, fingerprint
+    )
 
 
 def _case_key(inputs: Inputs, group: Group, at: tuple[int, ...]) -> tuple[tuple, tuple]:

@@ -50,8 +50,7 @@ def problem(coding: Coding, profile: Profile, detrend: bool | str) -> str | None
     if detrends(profile, detrend) and is_plane(profile, coding.dtype):
         return (
             f"{name!r} is an exact plane, so detrending leaves nothing of it; "
-            "pass detrend=False to analyse it as it is. As a control it can go: verdicts allow "
-            "for planes already"
+            "pass detrend=False to analyse it as it is"
         )
     return None
 

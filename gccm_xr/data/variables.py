@@ -14,7 +14,7 @@ from gccm_xr.data.near_duplicates import label_tolerance, merge_near_duplicates
 from gccm_xr.data.space import Space
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
-_NEEDED = "cross mapping needs a numeric variable, though a control may be plain class codes"
+_NEEDED = "cross mapping needs a numeric variable, though a control may hold classes"
 
 
 def find(ds: xr.Dataset, name: Any) -> Hashable:
@@ -30,15 +30,51 @@ def find(ds: xr.Dataset, name: Any) -> Hashable:
     return matches[0]
 
 
+def holds_classes(ds: xr.Dataset, name: Hashable, array: xr.DataArray) -> bool:
+    """Whether a control is text, categorical, or codes with meanings. `array` is its numbers."""
+    return _is_labelled(ds[find(ds, name)]) or "flag_meanings" in array.attrs
+
+
+def _is_labelled(array: xr.DataArray) -> bool:
+    if isinstance(array.dtype, pd.CategoricalDtype) or array.dtype.kind in "SUT":
+        return True
+    return array.dtype.kind == "O" and not _holds_numbers(array)
+
+
+def _holds_numbers(array: xr.DataArray) -> bool:
+    return pd.api.types.infer_dtype(array.values[pd.notna(array.values)]) in _NUMBERS
+
+
+def control(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
+    """As `numeric`, but classes become codes, and a raster's coordinate is spread over the map."""
+    array = ds[find(ds, name)]
+    if _is_labelled(array):
+        # As in a CSV file, a blank label is a missing one.
+        labels = pd.Series(array.values.ravel()).astype("string").str.strip().replace("", None)
+        codes = pd.factorize(labels, sort=True)[0].reshape(array.shape)
+        array = xr.DataArray(np.where(codes < 0, np.nan, codes), array.coords, array.dims)
+    if set(array.dims) & set(space.dims) and not set(array.dims) >= set(space.dims):
+        sizes = dict(array.sizes) | dict(zip(space.dims, space.shape, strict=True))
+        array = xr.DataArray(array.variable.to_base_variable().set_dims(sizes))
+    return _as_numbers(array, name, space, ds.attrs)
+
+
 def numeric(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
     """A variable as lazy, decoded numbers, without dimensions of length 1."""
-    array = ds[find(ds, name)]
+    array = _as_numbers(ds[find(ds, name)], name, space, ds.attrs)
+    if "flag_meanings" in array.attrs:
+        raise TypeError(
+            f"{name!r} is categorical; {_NEEDED}. If its flags only mark gaps in a measurement, "
+            "list them all in nodata="
+        )
+    return array
+
+
+def _as_numbers(array: xr.DataArray, name: Hashable, space: Space, attrs: dict) -> xr.DataArray:
     if isinstance(array.dtype, pd.CategoricalDtype):
         raise TypeError(f"{name!r} is categorical; {_NEEDED}")
-    if array.dtype == object and not array.chunks:  # as from a database, or a column with None
-        present = pd.notna(array.values)
-        if pd.api.types.infer_dtype(array.values[present]) in _NUMBERS:
-            array = array.copy(data=np.where(present, array, np.nan).astype(float))
+    if array.dtype == object and not array.chunks and _holds_numbers(array):  # as from a database
+        array = array.copy(data=np.where(pd.notna(array.values), array, np.nan).astype(float))
     if array.dtype.kind not in "biuf":
         held = "text" if array.dtype.kind in "OSUT" else array.dtype
         raise TypeError(f"{name!r} holds {held}; {_NEEDED}")
@@ -50,13 +86,7 @@ def numeric(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
             "on one grid, as gccm_xr.open_dataset([...], resampling='bilinear') does"
         )
     single = [dim for dim, size in array.sizes.items() if size == 1 and dim not in space.dims]
-    array = decoded(space.chunk(array), ds.attrs)
-    if "flag_meanings" in array.attrs:
-        raise TypeError(
-            f"{name!r} is categorical; {_NEEDED}. If its flags only mark gaps in a measurement, "
-            "list them all in nodata="
-        )
-    return array.squeeze(single, drop=True)
+    return decoded(space.chunk(array), attrs).squeeze(single, drop=True)
 
 
 def _label_positions(own: pd.Index, wanted: pd.Index, rounded: bool) -> np.ndarray:

@@ -1,46 +1,62 @@
-"""From surrogate statistics to p-values, and from those to verdicts."""
+"""From lines of evidence to p-values, and from those to verdicts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 ALPHA = 0.05
 LINKED, NO_LINK, NOT_TESTED = "linked", "no link detected", "not tested"
-FEWEST_SURROGATES = 39  # below this, a pair's p cannot reach ALPHA
-_USUAL_SURROGATES, _MOST_BY_DEFAULT = 199, 9_999
+LINES = (
+    *("monotone, fine", "saturating, fine", "humped, fine", "wavy, fine"),
+    *("monotone, broad", "saturating, broad", "humped, broad", "wavy, broad"),
+    "cross mapping",
+)
+
+
+class Evidence(NamedTuple):
+    """On one pair. It holds only arrays, so that a store can save it."""
+
+    line_p: np.ndarray = np.full(len(LINES), np.nan)  # adjusted for the other lines
+    # With each layer as the cause: the rho of its details, and the central 95% of its surrogates'.
+    rho: np.ndarray = np.full((2, 3), np.nan)
+    shared_jumps: np.ndarray = np.array(False)
+    reason: np.ndarray = np.array("")  # why there is none
+
+    @classmethod
+    def lacking(cls, reason: str) -> "Evidence":
+        return cls(reason=np.array(reason))
+
+    @property
+    def p_value(self) -> float:
+        return float(np.fmin.reduce(self.line_p))
 
 
 @dataclass(frozen=True)
 class Verdict:
-    p_value: float = np.nan
+    evidence: Evidence
     q_value: float = np.nan
-    # With each layer as the cause: the test's rho, and the central 95% of its surrogates'.
-    rho: Sequence[Sequence[float]] = ((np.nan,) * 3,) * 2
     surrogates: int = 0
-    reason: str = ""
 
     @property
     def word(self) -> str:
-        if self.reason:
+        if self.evidence.reason.item():
             return NOT_TESTED
         return LINKED if self.q_value <= ALPHA else NO_LINK
 
-
-def surrogates_needed(pairs: int) -> int:
-    """Enough for one linked pair among so many to reach a q-value of ALPHA."""
-    return min(max(_USUAL_SURROGATES, (FEWEST_SURROGATES + 1) * pairs - 1), _MOST_BY_DEFAULT)
-
-
-def surrogate_p(statistics: np.ndarray) -> float:
-    """The p of row 0 among the rows of (map, scale), each judged on its most extreme scale."""
-    spread = statistics.std(axis=0)
-    scores = ((statistics - statistics.mean(axis=0)) / np.where(spread, spread, 1)).max(axis=1)
-    return float(np.mean(scores >= scores[0]))
+    @property
+    def line_q(self) -> np.ndarray:
+        """Each line's p on the scale of the pair's q, which is then the least of them."""
+        return np.minimum(1, self.evidence.line_p / self.evidence.p_value * self.q_value)
 
 
-def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
-    order = np.argsort(p)[::-1]
-    q = np.empty(len(p))
-    q[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
-    return q.round(12)  # so that a q of exactly ALPHA is not missed by its last bit
+def step_up(p: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's adjusted p, where each test has a share of the error rate.
+
+    The least of them is Simes's p that no test has found anything.
+    """
+    order = np.argsort(p, kind="stable")
+    ratios = p[order].clip(1e-300) * shares.sum() / shares[order].cumsum()
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum.accumulate(ratios[::-1])[::-1]
+    return adjusted.clip(max=1)

@@ -20,7 +20,7 @@ from gccm_xr.plot.style import BLUE, GREY, INK, ORANGE, PALE, Figure, band, dots
 MAX_ROWS = 100
 _MARKERS = {BLUE: "o", ORANGE: "s"}  # of a pair's first link and its reverse
 _VERDICTS = {"linked": (BLUE, "o"), "no link detected": (GREY, "s"), "not tested": (INK, "s")}
-_TEST = ["rho_test", "rho_null_low", "rho_null_high"]
+_ALPHA, _LEAST_Q = 0.05, 1e-4
 # Library sizes run from 0 to 1 along the axis, so that the link test's strip can lie beside them.
 _LEFT, _STRIP, _RIGHT = -0.05, 1.08, 1.38
 _AXIS_LETTERS = 45  # about as many as fit along an axis
@@ -78,17 +78,37 @@ def _curve(link: xr.Dataset, x: np.ndarray, color: str) -> list:
     return layers
 
 
-def _strip(links: list[xr.Dataset], bottom: float, top: float) -> list:
-    """The link test: each link's rho, over the range that unrelated maps give."""
+def _q_place(q: Any, low: float, high: float) -> Any:
+    """Where q lies on an axis that runs from 1 at `low` to the least shown at `high`."""
+    return np.interp(-np.log10(q), [0, -math.log10(_LEAST_Q)], [low, high])
+
+
+def _evidence(link: xr.Dataset) -> pd.Series:
+    """Each line's q. Results of version 0.1.0, and selections of lines, show the pair's alone."""
+    if "line" in link.dims and link.line_q_value.min() == link.q_value:
+        return link.line_q_value.to_series().dropna()
+    return pd.Series({"all lines": link.q_value.item()})
+
+
+def _strip(link: xr.Dataset, bottom: float, top: float) -> list:
+    """The link test: the pair is linked if any line of its evidence passes the mark."""
+    q, margin = _evidence(link), 0.05 * (top - bottom)
+    x = np.linspace(_STRIP, _RIGHT, len(q) + 2)[1:-1]
+    y, mark = (_q_place(v, bottom + margin, top - margin) for v in (q.to_numpy(), _ALPHA))
     layers = [band([_STRIP, _RIGHT], bottom, top, PALE), line(_STRIP, [bottom, top], INK, 0.7)]
-    spots = np.linspace(_STRIP, _RIGHT, len(links) + 2)[1:-1]
-    for link, x, (color, marker) in zip(links, spots, _MARKERS.items(), strict=False):
-        rho, low, high = (link[name].item() for name in _TEST)
-        name = direction(link.cause.item(), link.effect.item())
-        tips = {"link": name, "rho_test": rho, "null_low": low, "null_high": high}
-        null = band([x - 0.03, x + 0.03], low, high, GREY, alpha=0.6, label="unrelated maps, 95%")
-        layers += [null, dots([x], rho, color, 8, tips, marker=marker)]
+    layers.append(line([_STRIP, _RIGHT], mark, INK, 0.7, line_dash="dashed", label="q = 0.05"))
+    for color, shown in (INK, (q <= _ALPHA).to_numpy()), (GREY, (q > _ALPHA).to_numpy()):
+        if shown.any():
+            tips = {"line": q.index[shown], "q": q[shown].to_numpy()}
+            layers.append(dots(x[shown], y[shown], color, 6, tips))
     return layers
+
+
+def _verdict_title(link: xr.Dataset, where: str, p_or_q: str, direct: bool) -> list[str]:
+    *pair, verdict, q = (link[name].item() for name in ("cause", "effect", "verdict", "q_value"))
+    question = fill(f"{panels.direct_link(link, *pair)}:", 40) if direct else ""
+    answer = verdict if np.isnan(q) else f"{verdict}, {p_or_q} = {q:.2g}"
+    return [" and ".join(pair), where, question, answer]
 
 
 def draw_curves(result: xr.Dataset, direct: bool = False) -> Figure:
@@ -97,10 +117,10 @@ def draw_curves(result: xr.Dataset, direct: bool = False) -> Figure:
     x, size_ticks, xlabel = _size_axis(result)
     shown = [result.rho - result.rho_std, result.rho + result.rho_std, result.get("rho_partial", 0)]
     legend_room = 0.85 if direct else 0.42
-    bottom, top = limits(0, *shown, *(result[name] for name in _TEST), above=legend_room)
+    bottom, top = limits(0, *shown, above=legend_room)
     rho_ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(bottom, top)
     yticks = [(at, f"{at:g}") for at in np.round(rho_ticks, 9) + 0 if bottom <= at <= min(top, 1)]
-    p_or_q = "p" if np.allclose(result.p_value, result.q_value, equal_nan=True) else "q"
+    p_or_q = "p" if np.allclose(result.p_value, result.q_value, atol=0, equal_nan=True) else "q"
 
     def one_panel(where: str, part: xr.Dataset, positions: list[int]) -> Figure:
         links = [part.isel(link=i) for i in positions]
@@ -108,15 +128,41 @@ def draw_curves(result: xr.Dataset, direct: bool = False) -> Figure:
         for link, color in zip(links, _MARKERS, strict=False):
             layers += _curve(link, x, color)
         axes: dict = {"xlim": (_LEFT, 1 - _LEFT), "xticks": size_ticks, "yticks": yticks}
-        if any(link.rho_test.notnull() for link in links):
-            layers += _strip(links, bottom, top)
-            strip_tick = (_STRIP + _RIGHT) / 2, "link test\n(own settings)"
+        if links[0].q_value.notnull():
+            layers += _strip(links[0], bottom, top)
+            strip_tick = (_STRIP + _RIGHT) / 2, "link test:\nlines of\nevidence"
             axes |= {"xlim": (_LEFT, _RIGHT), "xticks": [*size_ticks, strip_tick]}
-        *pair, verdict, q = (links[0][n].item() for n in ("cause", "effect", "verdict", "q_value"))
-        question = fill(f"{panels.direct_link(part, *pair)}:", 40) if direct else ""
-        answer = verdict if np.isnan(q) else f"{verdict}, {p_or_q} = {q:.2g}"
-        title = [" and ".join(pair), where, question, answer]
+        title = _verdict_title(links[0], where, p_or_q, direct)
         return panel(layers, title, (xlabel, SKILL), ylim=(bottom, top), **axes)
+
+    parts = slices(result, "rho_full", "link", "lib_size")
+    return style.layout(
+        one_panel, [(*part, pair) for pair in panels.pairs(result) for part in parts]
+    )
+
+
+def draw_evidence(result: xr.Dataset, direct: bool = False) -> Figure:
+    """The q of each line of evidence in the link test, one panel a pair."""
+    if "line" not in result.dims or result.line_q_value.isnull().all():
+        raise Unavailable("no pair has lines of evidence; see `reason`, or compute the result anew")
+    ticks = [(_q_place(q, 0, 1), f"{q:g}") for q in (1, _ALPHA, 1e-3)] + [
+        (1, f"\u2264{_LEAST_Q:g}")
+    ]
+    names = result.line.to_numpy()
+    rows, ylim = -np.arange(len(names)), (0.4 - len(names), 0.6)
+
+    def one_panel(where: str, part: xr.Dataset, positions: list[int]) -> Figure:
+        link = part.isel(link=positions[0])
+        q, layers = link.line_q_value.to_numpy(), [line(_q_place(_ALPHA, 0, 1), ylim, INK, 0.7)]
+        for color, shown in (BLUE, q <= _ALPHA), (GREY, q > _ALPHA):
+            if shown.any():
+                layers.append(
+                    dots(_q_place(q[shown], 0, 1), rows[shown], color, 8, {"q": q[shown]})
+                )
+        jumps = "shared jumps: calm parts only" if link.shared_jumps else ""
+        axes: dict = {"xticks": ticks, "yticks": zip(rows, names, strict=True), "ylim": ylim}
+        title = [*_verdict_title(link, where, "q", direct), jumps]
+        return panel(layers, title, ("q", "line of evidence"), xlim=(-0.05, 1.05), **axes)
 
     parts = slices(result, "rho_full", "link", "lib_size")
     return style.layout(

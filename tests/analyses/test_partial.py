@@ -1,17 +1,14 @@
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
-from dask.callbacks import Callback
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import gccm_xr
 from gccm_xr import simulate
 from gccm_xr.cli import main
-from gccm_xr.data.locate import locate
-from gccm_xr.inference import residuals
-from gccm_xr.inference.scores import normal_scores
 from tests import maps, oracle
 from tests.inference.test_link_test import ring_of
 from tests.plot.drawing import panels, words
@@ -132,12 +129,10 @@ WAYS_TO_CONFOUND = {
 
 
 @pytest.mark.parametrize("way", WAYS_TO_CONFOUND)
-def test_controls_leave_little_in_common_however_they_act(way):
+def test_controls_explain_a_link_away_however_they_act(way):
     ds = WAYS_TO_CONFOUND[way](*(simulate.field((48, 48), "exp2", seed=seed) for seed in (0, 1)))
-    tile = locate(ds, list(ds), None)[0].whole()
-    left = residuals.Regression(tile, [layer.values for layer in ds.values()]).residuals()
     assert xr.corr(ds.a, ds.b) > 0.7
-    assert abs(np.corrcoef(left[:, ds.a.notnull().values.ravel()])[0, 1]) < 0.1
+    assert quick(ds, list(ds.drop_vars(["a", "b"])), surrogates=39).p_value[0] > 0.01
 
 
 @pytest.mark.parametrize(("direct", "verdict"), [(0, "no link detected"), (1, "linked")])
@@ -148,25 +143,76 @@ def test_verdicts_with_gaps_and_classes(make, direct, verdict):
     assert (quick(ds, surrogates=199).verdict == verdict).all()
 
 
-def test_smooth_maps_that_fit_a_curve_by_chance_are_left_as_they_are():
-    fooled = 0
-    for first in range(0, 24, 3):
-        a, b, c = (
-            simulate.field((32, 32), "gau6", seed=first + i).values.ravel() for i in range(3)
-        )
-        pair, terms = [normal_scores(a), normal_scores(b)], np.c_[oracle.cells((32, 32)), c]
-        assert_array_equal(residuals.straightened(pair, slice(None), terms), pair)
-        credulous = residuals.straightened(pair, slice(None), terms, sureness=-np.inf)
-        fooled += not np.array_equal(credulous, pair)
-    assert fooled
+def covered(n=600):
+    """Points whose two variables both follow their land cover, and nothing else."""
+    rng, ds = np.random.default_rng(0), maps.table(n)
+    cover = rng.integers(6, size=n)
+    a, b = np.sin(2.4 * cover) + 0.3 * rng.standard_normal((2, n))
+    names = np.array(["crop", "forest", "grass", "town", "water", "wetland"], object)
+    return ds.assign(a=("unit", a), b=("unit", b), c=("unit", names[cover]))
 
 
-def test_surrogates_lose_what_the_residuals_have_lost():
-    ds, drawn = maps.raster(missing=0), []
-    with Callback(posttask=lambda key, value, *_: str(key)[:5] == "maps-" and drawn.append(value)):
-        quick(ds, surrogates=39)
-    control = normal_scores(ds.c.values.ravel())
-    assert_allclose(control @ np.hstack(drawn), np.zeros(80), atol=1e-7)
+@pytest.mark.parametrize(
+    "held",
+    [
+        lambda c: c.values,
+        lambda c: c.values.astype(str),
+        lambda c: pd.Categorical(c.values),
+        lambda c: np.where(c.unit % 2, c.values, c.values + " "),
+        lambda c: xr.Variable(
+            "unit",
+            pd.factorize(c.values, sort=True)[0],
+            {"flag_values": np.arange(6), "flag_meanings": "a b c d e f"},
+        ),
+    ],
+    ids=["objects", "text", "categorical", "padded", "flags"],
+)
+def test_classes_are_controls_however_they_are_held(held):
+    ds = covered()
+    expected, values = quick(ds, surrogates=39), held(ds.c)
+    ds["c"] = values if isinstance(values, xr.Variable) else ("unit", values)
+    result = quick(ds, surrogates=39)
+    assert maps.quick(ds, surrogates=39).verdict[0] == "linked"
+    assert result.verdict[0] == "no link detected"
+    assert result.rho_partial.isnull().all()
+    maps.assert_same(result, expected)
+    assert quick(ds.assign(b=ds.b + ds.a), surrogates=39).verdict[0] == "linked"
+
+
+def test_a_blank_class_is_missing():
+    ds = covered()
+    ds.c[:3] = [None, "", np.nan]
+    assert (quick(ds).n_lib == 597).all()
+
+
+def test_a_label_for_each_unit_is_too_many_classes():
+    ds = covered().assign(c=lambda ds: ds.unit.astype(str))
+    assert quick(ds, surrogates=39).reason[0] == "the controls have 600 classes; the limit is 500"
+
+
+@pytest.mark.parametrize("make", [lambda: maps.raster((40, 40)), lambda: maps.table(900)])
+def test_coordinates_are_controls(make):
+    ds = make()
+    result = quick(ds, ["x", "y"], surrogates=39)
+    assert result.verdict[0] == "linked"
+    assert result.rho_partial_full.notnull().all()
+    assert (result.n_lib == ds.a.count()).all()
+
+
+def test_latitude_explains_belts_that_are_too_narrow_for_the_trend():
+    ds = simulate.independent((48, 48), "exp2")
+    ds = ds + np.sin(ds.y)
+    assert maps.quick(ds, surrogates=39).verdict[0] == "linked"
+    assert quick(ds, "y", surrogates=39).verdict[0] == "no link detected"
+
+
+def test_a_raster_too_large_for_the_score_has_its_verdict():
+    ds = simulate.chain((60, 60), cause="exp2").rename(cause="a", mediator="c", effect="b")
+    large = ds.drop_vars(["x", "y"]).pad(x=(0, 2000), y=(0, 2000))
+    result = quick(large, surrogates=39)
+    assert result.rho_partial.isnull().all()
+    assert_allclose(result.p_value, quick(ds, surrogates=39).p_value, rtol=1e-5)
+    assert result.verdict[0] == "no link detected"
 
 
 def test_a_table_whose_units_have_one_place_is_scored_but_not_tested():
@@ -177,19 +223,11 @@ def test_a_table_whose_units_have_one_place_is_scored_but_not_tested():
 
 
 def test_many_controls_need_many_units():
-    ds = maps.raster((20, 20), missing=0)
+    ds = maps.raster((16, 16), missing=0)
     ds = ds.assign(d=ds.c.roll(x=3), e=ds.c.roll(y=5))
     assert (quick(ds, ["c", "d"], surrogates=39).verdict != "not tested").all()
     reason = quick(ds, ["c", "d", "e"], surrogates=39).reason.values[0]
-    assert reason == "map too small: 400 units, and 3 controls need 900"
-
-
-def test_many_controls_double_p():
-    ds = xr.Dataset({n: simulate.field((40, 40), "exp2", seed=i) for i, n in enumerate("abcdef")})
-    ds["b"] = ds.b + ds.a
-    three, four = (quick(ds, list(given), surrogates=39) for given in ("cde", "cdef"))
-    assert (three.p_value[0], three.verdict[0]) == (0.05, "linked")
-    assert (four.p_value[0], four.reason[0]) == (0.1, "surrogates=39 cannot reach p = 0.05")
+    assert reason.startswith("map too small: 256 units, and the controls need")
 
 
 def test_a_control_that_determines_a_map_leaves_nothing_to_test():

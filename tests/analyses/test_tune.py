@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import gccm_xr
+from gccm_xr import simulate
 from tests import oracle
 from tests.maps import assert_same, quick, raster
 
@@ -25,20 +27,34 @@ def test_a_variable_predicts_itself_without_its_own_value(focal):
     assert (result.best_E, result.best_tau, result.best_k) == best
 
 
-def test_automatic_E_is_the_best_of_tune():
-    ds = raster()
-    best = {name: int(ds.gccm.tune(name, k=12).best_E) for name in "ab"}
-    assert_same(quick(ds, E="auto", k=12, lib_sizes=[30]), quick(ds, E=best, k=12, lib_sizes=[30]))
+@pytest.mark.parametrize("k", [12, None])
+def test_with_a_fixed_exclusion_automatic_E_is_the_best_of_tune(k):
+    ds, fixed = raster(), {"k": k, "exclusion": 3}
+    best = {name: int(ds.gccm.tune(name, **fixed).best_E) for name in "ab"}
+    assert_same(*(quick(ds, E=E, lib_sizes=[30], **fixed) for E in ("auto", best)))
     mixed = {"a": 2, "b": "auto"}
-    expected = ds.gccm.predict("a", "b", E=mixed | {"b": best["b"]}, k=12)
-    assert_same(ds.gccm.predict("a", "b", E=mixed, k=12), expected)
+    expected = ds.gccm.predict("a", "b", E=mixed | {"b": best["b"]}, **fixed)
+    assert_same(ds.gccm.predict("a", "b", E=mixed, **fixed), expected)
 
 
-def test_automatic_E_with_the_default_k():
-    ds = raster()
-    best = {name: int(ds.gccm.tune(name).best_E) for name in "ab"}
-    assert_same(quick(ds, E="auto", lib_sizes=[30]), quick(ds, E=best, lib_sizes=[30]))
-    assert ds.gccm.embed("a", E="auto").sizes["lag"] == best["a"]
+def test_automatic_E_of_a_state_alone_is_the_best_of_tune():
+    assert raster().gccm.embed("a", E="auto").sizes["lag"] == raster().gccm.tune("a").best_E
+
+
+@pytest.mark.parametrize("link", ["tanh", "spill"])
+def test_automatic_E_is_the_best_with_the_exclusion_that_it_brings(link):
+    ds = simulate.static((30, 30), link=link, cause="exp2").rename(cause="a", effect="b")
+    by_E = [quick(ds, E=E, lib_sizes=[30]) for E in range(2, 11)]
+    assert_same(quick(ds, E="auto", lib_sizes=[30]), max(by_E, key=lambda r: r.rho_full.mean()))
+    best = max(result.rho_full[0] for result in by_E)
+    assert ds.gccm.predict("a", "b", E="auto").rho == pytest.approx(best)
+
+
+def test_automatic_E_keeps_the_skill_of_the_counties(data_dir):
+    ds = gccm_xr.open_dataset(data_dir / "popd.csv")
+    options = {"graph": data_dir / "popd_nb.gal", "lib_sizes": [30]}
+    usual, tuned = (quick(ds, "elev", "popd", E=E, **options).rho_full[0] for E in (3, "auto"))
+    assert tuned >= usual > 0.1
 
 
 @pytest.mark.parametrize(("preset", "k"), [(None, [4, 5]), ("paper", [3, 4])])

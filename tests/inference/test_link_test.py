@@ -1,37 +1,19 @@
-import json
-
 import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 
+from benchmarks import unrelated
 from gccm_xr import simulate
 from gccm_xr.data.maps import Inputs, survey
 from gccm_xr.inference.link_test import link_test
-from gccm_xr.inference.verdict import benjamini_hochberg, surrogate_p
+from gccm_xr.inference.verdict import step_up
 from gccm_xr.run import Runner
-from tests import maps, oracle
+from tests import maps
 
 CHEAP = {"lib_sizes": [20, 90], "samples": 2}
 OF_THE_TEST = ["p_value", "rho_test", "rho_null_low", "rho_null_high"]
-
-
-def test_rho_test_is_cross_mapping_on_detrended_normal_scores():
-    ds = maps.raster((22, 24))
-    valid, places = np.flatnonzero(ds.a.notnull()), oracle.cells(ds.a.shape)
-
-    def scores(layer):
-        ranks = stats.rankdata(layer.values.ravel(), nan_policy="omit")
-        return oracle.detrend(stats.norm.ppf((ranks - 0.5) / len(valid)), places)
-
-    cause, states = scores(ds.a), oracle.grid_states(scores(ds.b).reshape(ds.a.shape), [0, 1, 2])
-    distance, steps = oracle.distances(states, valid), oracle.grid_steps(ds.a.shape)
-    expected = oracle.rho(oracle.predict(distance, steps, cause, valid, valid, 5, 6), cause[valid])
-    link = ds.gccm.xmap("a", "b", **CHEAP).sel(link="a->b")
-    assert_allclose(link.rho_test, expected, atol=1e-8)
-    assert link.rho_null_low < 0 < link.rho_null_high < link.rho_test
-    assert (link.verdict, link.p_value, link.reason) == ("linked", 0.01, "")
 
 
 @pytest.mark.parametrize("make", [maps.raster, lambda: maps.table(500)])
@@ -55,14 +37,66 @@ def test_maps_of_over_20000_units_are_tested_on_a_sample(side, sampled):
     assert 1e-6 < difference < 0.1 if sampled else difference < 1e-9
 
 
-def test_many_pairs_get_enough_surrogates_for_one_link_to_stand_out():
+def test_one_link_stands_out_among_many_pairs_with_few_surrogates():
     ds = simulate.static((24, 24), cause="exp2", share=0.9)
     ds = ds.assign({f"noise{i}": simulate.field((24, 24), "exp2", seed=10 + i) for i in range(7)})
-    result = ds.gccm.xmap(list(ds.drop_vars("effect")), "effect", bidirectional=False, **CHEAP)
-    assert json.loads(result.attrs["settings"])["surrogates"] == 319
-    assert (result.n_surrogates[0], result.n_surrogates.median()) == (319, 199)
+    options = CHEAP | {"bidirectional": False, "surrogates": 19}
+    result = ds.gccm.xmap(list(ds.drop_vars("effect")), "effect", **options)
     assert result.verdict.values.tolist() == ["linked"] + ["no link detected"] * 7
-    assert_allclose(result.q_value, stats.false_discovery_control(result.p_value), atol=1e-11)
+    assert result.p_value[0] < 0.05 / 20_000
+    assert_allclose(result.q_value, stats.false_discovery_control(result.p_value))
+    assert_allclose(result.line_q_value.min("line"), result.q_value)
+
+
+def test_the_smallest_map_can_reach_the_q_of_the_most_pairs():
+    ds = simulate.static((10, 10), link="tanh", cause="exp2", noise="white", share=0.99)
+    assert ds.gccm.xmap("cause", "effect", **CHEAP).p_value[0] < 0.05 / 20_000
+
+
+def test_the_verdict_is_about_the_library():
+    ds = simulate.independent((40, 40), "exp2")
+    west = ds.x < 20
+    ds["b"] = ds.b + 2 * ds.a * west
+    for region, verdict in (west, "linked"), (~west, "no link detected"):
+        result, masked = ds.gccm.xmap("a", "b", lib=region, **CHEAP), ds.where(region)
+        assert result.verdict[0] == verdict
+        assert_allclose(result.p_value, masked.gccm.xmap("a", "b", **CHEAP).p_value)
+    few = ds.gccm.xmap("a", "b", lib=np.arange(99), **CHEAP)
+    assert "99 valid units in lib" in few.reason.values[0]
+
+
+@pytest.mark.parametrize(
+    ("response", "line"),
+    [
+        (lambda a: a, "monotone, fine"),
+        (lambda a: -(a**2), "humped, fine"),
+        (lambda a: a.rolling(x=5, y=5, center=True, min_periods=1).mean(), "monotone, broad"),
+        (lambda a: np.sin(9 * a), "cross mapping"),
+    ],
+)
+def test_each_kind_of_link_has_its_line_of_evidence(response, line):
+    ds = simulate.independent((64, 64), ("gau3" if line == "cross mapping" else "exp2", "white"))
+    link = ds.assign(b=response(ds.a) + ds.b / 2).gccm.xmap("a", "b", **CHEAP).isel(link=0)
+    assert link.line_q_value.sel(line=line) < 1e-3
+    assert link.rho_null_low < 0 < link.rho_null_high
+
+
+@pytest.mark.parametrize("feature", ["The borders of 12 regions", "Ten outlier cells"])
+def test_a_link_is_found_between_shared_jumps(feature):
+    rng = np.random.default_rng(0)
+    add = dict(unrelated.shared_scenarios())[feature].shared(rng)
+    ds = simulate.static(cause="exp24", noise="exp24", share=0.1).map(lambda v: v + add(rng))
+    link = ds.gccm.xmap("cause", "effect", **CHEAP).isel(link=0)
+    assert (link.verdict, link.shared_jumps) == ("linked", True)
+    assert link.line_q_value.notnull().sum() == 4
+
+
+def test_the_order_of_rows_and_the_units_of_coordinates_do_not_matter():
+    ds = maps.table(400)
+    shuffled = ds.isel(unit=np.random.default_rng(0).permutation(400))
+    moved = shuffled.assign_coords(x=1000 * shuffled.x + 5e5, y=1000 * shuffled.y)
+    one, other = (each.gccm.xmap("b", "c", **CHEAP).p_value for each in (ds, moved))
+    assert_allclose(one, other, rtol=1e-4)
 
 
 def ring_of(n):
@@ -73,13 +107,7 @@ def ring_of(n):
     ("ds", "options", "reason"),
     [
         (maps.raster(), {"surrogates": 0}, "surrogates=0"),
-        (maps.raster(), {"surrogates": 19}, "surrogates=19 cannot reach"),
         (maps.raster((9, 11), missing=0), {}, "map too small: 99 valid units"),
-        (
-            maps.table(),
-            {"graph": sparse.csr_array(np.ones((150, 150)))} | {"E": 2},
-            "map too small: most units lie within 6 steps",
-        ),
         (maps.table().drop_vars(["x", "y"]), {"graph": ring_of(150)}, "no coordinates"),
         (
             maps.table().assign_coords(x=("unit", [0] * 150), y=("unit", [0] * 150)),
@@ -114,7 +142,8 @@ def test_the_test_runs_without_curves_and_with_each_pairs_own_controls():
     assert (plain.word, direct.word) == ("linked", "no link detected")
     assert not any("skill" in name for name in counts)
     assert (
-        direct.p_value == ds.gccm.partial("cause", "effect", given="mediator", **CHEAP).p_value[0]
+        direct.evidence.p_value
+        == ds.gccm.partial("cause", "effect", given="mediator", **CHEAP).p_value[0]
     )
 
 
@@ -143,8 +172,7 @@ def test_no_link_leads_between_unrelated_maps():
     assert not tested.leads.any()
 
 
-def test_a_p_value_counts_the_real_map_and_ties():
-    assert surrogate_p(np.array([[3.0, 0], [1, 0], [2, 0], [0, 0]])) == 1 / 4
-    assert surrogate_p(np.array([[3.0, 0], [0, 300], [0, 0], [0, 0]])) == 2 / 4
-    assert surrogate_p(np.zeros((4, 2))) == 1
-    assert benjamini_hochberg(np.array([2 / 280, *[1] * 6]))[0] == 0.05
+def test_a_test_with_a_larger_share_of_the_error_rate_passes_sooner():
+    assert_allclose(step_up(np.array([0.01, 0.5]), np.array([1, 4])), [0.05, 0.5])
+    assert_allclose(step_up(np.array([0.01, 0.5]), np.array([4, 1])), [0.0125, 0.5])
+    assert_allclose(step_up(np.array([0.03, 0.04]), np.array([1, 1])), [0.04, 0.04])

@@ -6,7 +6,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 from rasterio.enums import Resampling
 
-from benchmarks import calibration
+from benchmarks import calibration, unrelated
 from gccm_xr import simulate
 from gccm_xr.inference.patches import distinct_units
 
@@ -16,7 +16,7 @@ PLACES = np.indices((64, 64), float).reshape(2, -1)
 
 def painted(regions):
     rng = np.random.default_rng(0)
-    paint = calibration.on_regions(regions, rng)
+    paint = unrelated.on_regions(regions, rng)
     return xr.Dataset({name: paint(rng) for name in "abc"})
 
 
@@ -35,7 +35,7 @@ def test_a_patch_counts_once_at_its_middle():
 
 def test_nested_grids_count_as_the_finer_one():
     rng = np.random.default_rng(0)
-    assert len(kept(*(calibration.enlarged(side, 64)(rng) for side in (4, 16)))) == 16 * 16
+    assert len(kept(*(unrelated.enlarged(side, 64)(rng) for side in (4, 16)))) == 16 * 16
 
 
 @pytest.mark.parametrize("tie", [np.round, np.sign, lambda v: v.clip(0.8), lambda v: v // 0.1])
@@ -60,8 +60,8 @@ def test_a_shared_region_of_zeros_stays_beside_a_few_patches():
 )
 def test_borders_that_resampling_blurs_or_shifts_add_no_patches(regions, how, sides):
     rng = np.random.default_rng(1)
-    drawn = (calibration.on_regions(regions, np.random.default_rng(0), side) for side in sides)
-    a, b = (calibration.resampled(maker, Resampling[how])(rng) for maker in drawn)
+    drawn = (unrelated.on_regions(regions, np.random.default_rng(0), side) for side in sides)
+    a, b = (unrelated.resampled(maker, Resampling[how])(rng) for maker in drawn)
     assert regions / 2 <= len(kept(a, b)) <= regions
 
 
@@ -105,7 +105,7 @@ def test_too_few_patches_are_not_tested(tie):
 def test_a_control_with_a_class_for_each_patch_leaves_nothing_to_test():
     result = painted(115).gccm.partial("a", "b", given="c", **CHEAP)
     assert (result.verdict == "not tested").all()
-    assert "the controls' classes" in result.reason.values[0]
+    assert "the controls need" in result.reason.values[0]
 
 
 def test_a_link_between_patches_is_found_and_other_pairs_are_as_if_alone():
@@ -121,8 +121,8 @@ def test_a_link_between_patches_is_found_and_other_pairs_are_as_if_alone():
 
 
 def test_unrelated_maps_on_the_same_patches_are_seldom_linked():
-    coarse = calibration.enlarged(10, 120)
+    coarse = unrelated.enlarged(10, 120)
     rates = calibration.false_links(
-        calibration.Unrelated(coarse, coarse), 100, np.random.default_rng(0)
+        unrelated.Unrelated(coarse, coarse), 100, np.random.default_rng(0)
     )
-    assert rates["Link test"] <= 9
+    assert rates["Linked"] <= 9

@@ -159,12 +159,19 @@ def test_slices_labelled_with_text_are_stored_quietly(store):
     assert list(gccm_xr.open_result(store).scenario) == ["low", "high"]
 
 
-def test_surrogates_in_stages_are_other_settings_than_as_many_at_once(store):
-    ds = raster().assign(d=raster(seed=1).a.fillna(0))
-    pairs = {"cause": list("abcd"), "effect": list("abcd"), "store": store}
-    staged = quick(ds, **pairs, surrogates=None)
-    with pytest.raises(ValueError, match="surrogates_for_every_pair=199"):
-        quick(ds, **pairs, surrogates=json.loads(staged.attrs["settings"])["surrogates"])
+@pytest.mark.parametrize("surrogates", [0, 39])
+def test_a_verdict_of_the_first_release_is_not_passed_off_as_todays(store, surrogates):
+    def as_first_released(settings):
+        settings.pop("link_test", None)
+        settings["surrogates_for_every_pair"] = surrogates
+
+    result = quick(raster(), surrogates=surrogates, store=store)
+    edit_settings(store, as_first_released)
+    if surrogates:
+        with pytest.raises(ValueError, match=r"link_test='that of version 0.1.0'.*overwrite=True"):
+            quick(raster(), surrogates=surrogates, store=store)
+    else:
+        assert_same(quick(raster(), store=store), result)
 
 
 def test_format_1_opens_whole():
@@ -175,6 +182,7 @@ def test_format_1_opens_whole():
     assert result.attrs["gccm_xr_format"] == 1
     assert result.gccm.summary().verdict.to_dict() == {"a->b": "linked", "b->a": "linked"}
     np.testing.assert_allclose(result.rho_sample.mean("sample"), result.rho)
+    assert result.gccm.plot().traverse(specs=[lambda layer: layer.label == "q = 0.05"])
     np.testing.assert_allclose(result.rho_full, [0.905047, 0.901297], atol=1e-6)
 
 

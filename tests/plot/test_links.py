@@ -13,7 +13,7 @@ def test_curves_show_each_pair_with_its_verdict(two_pairs):
     low, _, high, _ = result.q_value.values
     assert first.get_title() == f"rain and crop\nlinked, q = {low:.2g}"
     assert second.get_title() == f"other and crop\nno link detected, q = {high:.2g}"
-    assert legend(first) == ["rain → crop (leads)", "crop → rain", "unrelated maps, 95%"]
+    assert legend(first) == ["rain → crop (leads)", "crop → rain", "q = 0.05"]
     curves = [line.get_xydata() for line in first.lines if len(line.get_xdata()) == 3]
     np.testing.assert_allclose([xy[:, 1] for xy in curves], result.rho[:2])
     ticks = dict(zip(plain(first.get_xticklabels()), first.get_xticks(), strict=True))
@@ -21,15 +21,28 @@ def test_curves_show_each_pair_with_its_verdict(two_pairs):
     assert ticks["100"] == pytest.approx((ticks["10"] + ticks["1,000"]) / 2)
 
 
-def test_the_link_test_stays_clear_of_the_curves(two_pairs):
-    link = two_pairs.sel(link="rain->crop")
+@pytest.mark.parametrize("name", ["rain->crop", "other->crop"])
+def test_the_strip_shows_the_evidence_that_decided(two_pairs, name):
+    link = two_pairs.sel(link=name)
     figure = link.gccm.plot()
-    curve, test = figure.traverse(specs=[lambda element: type(element) is hv.Scatter])
-    spread, _, null = figure.traverse(specs=[hv.Area])
-    assert test["y"] == link.rho_test.item()
-    assert (null["y"][0], null["y2"][0]) == (link.rho_null_low, link.rho_null_high)
-    assert null["x"].min() > curve["x"].max()
-    np.testing.assert_allclose(spread["y2"], link.rho + link.rho_std)
+    curve, *evidence = figure.traverse(specs=[lambda element: type(element) is hv.Scatter])
+    (mark,) = figure.traverse(specs=[lambda element: element.label == "q = 0.05"])
+    x, y = (np.concatenate([dots[axis] for dots in evidence]) for axis in "xy")
+    assert (y >= mark["y"][0]).sum() == (link.line_q_value <= 0.05).sum()
+    assert (y >= mark["y"][0]).any() == (link.verdict == "linked")
+    assert x.min() > curve["x"].max()
+    np.testing.assert_allclose(figure.traverse(specs=[hv.Area])[0]["y2"], link.rho + link.rho_std)
+
+
+def test_evidence_has_a_row_for_each_line(two_pairs, years):
+    first, second = panels(two_pairs.gccm.plot("evidence"))
+    assert plain(first.get_yticklabels()) == list(two_pairs.line.values)
+    for axes, verdict in (first, "linked"), (second, "no link detected"):
+        x = np.concatenate([dots.get_offsets()[:, 0] for dots in axes.collections])
+        assert (x >= axes.lines[0].get_xdata()[0]).any() == (verdict == "linked")
+        assert f"\n{verdict}, q" in axes.get_title()
+    with pytest.raises(ValueError, match="no pair has lines of evidence"):
+        years.gccm.plot("evidence")
 
 
 def test_windows_slices_and_missing_years(years):
