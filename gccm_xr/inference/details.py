@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 
 from gccm_xr.inference.geometry import Geometry, weighted_sums
 
-_FIRST = 6  # units that have too few before them to have a detail
+_FIRST = 4  # units that have too few before them to have a detail
 _FEWEST_TO_MIX, _FEWEST_TO_SCALE = 32, 12
 _NOTHING = 1e-6  # of a normal score: what rounding leaves of a map that the terms determine
 

@@ -13,7 +13,7 @@ _SIDES = 4
 _SURROUNDINGS = 6  # rounds of smoothing
 _ROUGH = 0.2  # the spread of jumps in simulated rough fields; smooth ones have next to none
 # In standard errors. From 3.5 to 5, false links at faint simulated borders rose by a point or two.
-_COINCIDENT = 3.5
+_COINCIDENT = 4.5
 _CALM_SHARE = 0.4  # with a half, sharp simulated belts were linked in 13% of pairs, not 9%
 
 
@@ -26,7 +26,7 @@ class Jumps:
         steps = np.abs(residuals[nearest] - residuals[:, None]).max(axis=1) * ~self.flat
         both = np.column_stack([steps, geometry.gaps[:, _SIDES]])
         sizes, gaps = (both / (geometry.smoothed(both, _SURROUNDINGS) + 1e-9)).T
-        self.ranks, self.signs = normal_scores(sizes.round(8)), np.sign(details.own.round(8))
+        self.ranks, self.signs = normal_scores(sizes.round(8)), np.sign(details.own.round(8)) * ~self.flat
         # Among scattered points, every map takes larger steps across larger gaps.
         by_gap = np.column_stack([np.ones(len(gaps)), gaps, np.sqrt(gaps)])
         excess = unexplained(np.maximum(sizes - 1, 0), by_gap)
@@ -39,7 +39,7 @@ def calm_units(geometry: Geometry, a: Jumps, b: Jumps) -> np.ndarray | None:
     A link makes jumps coincide too, by about the square of the details' correlation. That is
     allowed for, and is judged by signs alone, which a few jumps cannot sway.
     """
-    correlation = np.sin(np.pi / 2 * np.mean(a.signs * b.signs))
+    correlation = np.sin(np.pi / 2 * (a.signs @ b.signs) / max(np.sum(~a.flat & ~b.flat), 1))
     if np.mean(a.excess * b.excess) - correlation**2 < _COINCIDENT / len(geometry) ** 0.5:
         return None
     own = np.maximum(a.ranks, b.ranks)

@@ -16,7 +16,7 @@ from gccm_xr.data.reader import Columns, Layer, Reader
 from gccm_xr.data.space import Space, kept_share
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.options import Options
-from gccm_xr.run import SAMPLES, Steps, together, values_of
+from gccm_xr.run import SAMPLES, Steps, memory_share, together, values_of
 from gccm_xr.search.estimator import Estimator
 from gccm_xr.search.libraries import PRED_STREAM, Sampling
 from gccm_xr.search.limits import check_work
@@ -26,6 +26,7 @@ from gccm_xr.search.units import Queries
 from gccm_xr.tasks import constant, packed, task
 
 _UNITS_TO_FIT_EXCLUSION = 20_000
+_QUERY_SHARE = 0.025  # of a worker's memory
 _TARGETS = 16  # of one search, whose tasks hold a block of each
 
 
@@ -92,17 +93,37 @@ def cross_map(
     groups = _searches(maps, requests, options, sampling)
     check_work(list(groups), sampling)
     reader = maps.reader.with_halo(max(search.columns.embedding.reach for search in groups))
+    answers: dict[Request, Answer] = {}
+    # Many slices go in turns, so that the states of their predicted units are not all held at once.
+    for turn in packed(groups, lambda s: s.n_pred * s.columns.unit_bytes, memory_share(_QUERY_SHARE)):
+        some = {search: groups[search] for search in turn}
+        answers |= yield from _answers(reader, some, options, sampling)
+    if not any(answer.n_predicted for answer in answers.values()):
+        raise ValueError(
+            f"algorithm={options.algorithm!r} needs units with a value in every ring, and these "
+            "maps have too few; lower E, choose a tau that spans the gaps, or use "
+            "algorithm='simplex'"
+        )
+    return answers
+
+
+def _answers(
+    reader: Reader,
+    groups: Mapping[Search, list[Request]],
+    options: Options,
+    sampling: Sampling | None,
+) -> Steps[dict[Request, Answer]]:
     samples = yield from values_of(_samples(reader, groups, options.seed), SAMPLES)
 
     @cache
     def fitted(library: bytes, steps: int) -> int:
         if library not in samples:
             return steps
-        return _fitted_exclusion(maps.space, samples[library].ids, steps, options.exclusion)
+        return _fitted_exclusion(reader.space, samples[library].ids, steps, options.exclusion)
 
     def answers_of(search: Search) -> Steps[dict[Request, Answer]]:
         steps = fitted(search.lib.digest, search.rule.exclusion.steps)
-        rule, queries = replace(search.rule, exclusion=maps.space.exclusion(steps)), samples[search]
+        rule, queries = replace(search.rule, exclusion=reader.space.exclusion(steps)), samples[search]
         outcome = yield from run_search(reader, replace(search, rule=rule), queries, sampling)
         answers = {}
         for request in groups[search]:
@@ -114,14 +135,7 @@ def cross_map(
         return answers
 
     by_search = yield from together(*map(answers_of, groups))
-    answers = {request: answer for some in by_search for request, answer in some.items()}
-    if not any(answer.n_predicted for answer in answers.values()):
-        raise ValueError(
-            f"algorithm={options.algorithm!r} needs units with a value in every ring, and these "
-            "maps have too few; lower E, choose a tau that spans the gaps, or use "
-            "algorithm='simplex'"
-        )
-    return answers
+    return {request: answer for some in by_search for request, answer in some.items()}
 
 
 def _searches(
