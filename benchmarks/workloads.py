@@ -31,7 +31,7 @@ class Workload:
     def call(self, ds: xr.Dataset) -> xr.Dataset:
         return getattr(ds.gccm, self.method)(*self.arguments, progress=False, **self.options)
 
-    def but(self, name: str, **options: Any) -> "Workload":
+    def but(self, name: str, **options: Any) -> Workload:
         return replace(self, name=name, options=self.options | options)
 
 

@@ -1,5 +1,5 @@
 # From the root of a clone: docker build -f deploy/Dockerfile -t gccm-xr .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 # rasterio's wheels load libexpat from the system.
 RUN apt-get update \

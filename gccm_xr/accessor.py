@@ -5,7 +5,7 @@ import inspect
 import textwrap
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from os import PathLike
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 import pandas as pd
 import xarray as xr
@@ -31,10 +31,9 @@ Units = ArrayLike | None
 Path = str | PathLike
 Graph = Any  # a path, or a class of libpysal or SciPy, which are slow to import
 Preset = Literal["spedm", "paper"] | None
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def _analysis(method: Method) -> Method:
+def _analysis[Method: Callable[..., Any]](method: Method) -> Method:
     """Add its keywords' help to a method, and let a preset's defaults replace its own."""
     name, known = method.__name__, inspect.signature(method).parameters
 

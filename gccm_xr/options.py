@@ -77,7 +77,7 @@ class Keywords:
         return cls(**values)
 
     @classmethod
-    def with_the_rest(cls, given: Mapping[str, Any]) -> tuple["Options", Self]:
+    def with_the_rest(cls, given: Mapping[str, Any]) -> tuple[Options, Self]:
         """For an analysis's own keywords, which hide any `Options` of the same names."""
         rest = {name: value for name, value in given.items() if name not in cls.declared()}
         return Options.of(rest), cls.of(given)

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import dask
 import numpy as np
@@ -41,8 +41,7 @@ class Piece:
     load: float = 0.0  # its share of the memory of one pass
 
 
-Result = TypeVar("Result")
-Steps = Generator[Mapping[Any, Piece], Mapping[Any, Any], Result]
+type Steps[Result] = Generator[Mapping[Any, Piece], Mapping[Any, Any], Result]
 
 
 def values_of(tasks: Mapping[Any, Delayed], stage: str = LIBRARIES) -> Steps[Mapping[Any, Any]]:
@@ -92,7 +91,7 @@ class Runner:
     checkpoints: Checkpoints | None = None
 
     @keeping_secrets()
-    def run(self, steps: Steps[Result], label: str = "search") -> Result:
+    def run[Result](self, steps: Steps[Result], label: str = "search") -> Result:
         """`label` tells the saved pieces of one call's runs apart."""
         values: Any = None
         passes = 0

@@ -4,7 +4,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 from dask.delayed import Delayed
@@ -12,7 +12,6 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, List, Task, TaskRef
 
 _FAN_IN = 4
-Item = TypeVar("Item")
 
 
 def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delayed:
@@ -47,7 +46,9 @@ def reduce(combine: Callable[[list[Any]], Any], parts: Sequence[Delayed]) -> Del
     return parts[0]
 
 
-def packed(items: Iterable[Item], size: Callable[[Item], float], most: float) -> list[list[Item]]:
+def packed[Item](
+    items: Iterable[Item], size: Callable[[Item], float], most: float
+) -> list[list[Item]]:
     """Consecutive items in groups of at most that size, or of one item. There is always a group."""
     groups: list[list[Item]] = [[]]
     filled = 0.0

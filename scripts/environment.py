@@ -1,9 +1,9 @@
 """The virtual environment of the other scripts, made with the standard library alone."""
 
 import os
+import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -22,7 +22,8 @@ def install(extra: str = "", *pins: str) -> Path:
     python = programs / "python"
     print(f"Installing gccm_xr in {folder}", flush=True)
     if not any(programs.glob("pip*")):
-        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+        version = (ROOT / ".python-version").read_text().strip()
+        run(shutil.which(f"python{version}") or sys.executable, "-m", "venv", folder, cwd=ROOT)
     # uv installs the scientific stack in seconds, where pip takes minutes.
     run(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
     project = f".[{extra}]" if extra else "."

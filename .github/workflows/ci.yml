@@ -12,11 +12,7 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     timeout-minutes: 90
-    strategy:
-      fail-fast: false
-      matrix:
-        debian: [bookworm, trixie] # Python 3.11 and 3.13
-    container: debian:${{ matrix.debian }}
+    container: python:3.14-trixie # as in .python-version
     steps:
       - uses: actions/checkout@v4
       # The third-party data may not be published with the project, so it is absent here. With CI

@@ -32,7 +32,7 @@ def report(result: xr.Dataset, path: str | os.PathLike) -> None:
     view, result = view_of(result), result.compute()
     table = summary(result, view.report_columns).reset_index()
     if "cause" in view.columns:
-        table["link"] = list(map(direction, table.pop("cause"), table.pop("effect")))
+        table["link"] = list(map(direction, table.pop("cause"), table.pop("effect"), strict=True))
     with pd.option_context("display.max_colwidth", None):
         cells = table.to_html(index=False, border=0, na_rep="", float_format="{:.3g}".format)
     page = [

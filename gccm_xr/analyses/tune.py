@@ -94,7 +94,7 @@ class _Trial:
     @classmethod
     def of(
         cls, inputs: Inputs, options: Options, name: Hashable, target: Hashable, own: TuneOptions
-    ) -> "_Trial":
+    ) -> _Trial:
         estimator, smap, tau = kind_of(options), options.algorithm == "smap", own.tau or [1]
         widest = replace(Embedding.of(options, name), tau=tau[-1])
         E = own.E or ([3] if smap else list(range(FEWEST_RINGS, inputs.deepest(widest, name) + 1)))

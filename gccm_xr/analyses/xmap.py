@@ -62,7 +62,7 @@ class Links:
     embedded: Sequence[Hashable]
 
     @classmethod
-    def of(cls, ds: xr.Dataset, cause: Any, effect: Any, given: Any, options: Options) -> "Links":
+    def of(cls, ds: xr.Dataset, cause: Any, effect: Any, given: Any, options: Options) -> Links:
         links, given = named_links(ds, cause, effect, given)
         groups: dict[Link, Group] = {}
         for link in links:

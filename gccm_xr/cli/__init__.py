@@ -71,7 +71,7 @@ def _heeding_signals() -> Iterator[None]:
     def on_sigterm(*_: object) -> None:
         raise KeyboardInterrupt(signal.SIGTERM)
 
-    def on_dropped(dropped: "sys.UnraisableHookArgs") -> None:
+    def on_dropped(dropped: sys.UnraisableHookArgs) -> None:
         """Python drops what a finalizer or a collector's callback raises, so signal again."""
         if isinstance(dropped.exc_value, KeyboardInterrupt):
             retry = threading.Timer(0.05, _thread.interrupt_main, [_signal_of(dropped.exc_value)])

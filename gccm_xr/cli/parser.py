@@ -1,7 +1,6 @@
 """The subcommands and their options. Defaults and validation are the library's own."""
 
 import argparse
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -64,8 +63,6 @@ _ANALYSES = {
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **settings)
-        # Before Python 3.14, argparse takes -3.4e38 for an option.
-        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"gccm-xr: error: {message} (see {self.prog} --help)\n")

@@ -109,7 +109,7 @@ def for_the_shell(message: str, keywords: Collection[str]) -> str:
         flag = match[1].replace("_", "-")
         try:
             value = ast.literal_eval(match[2] or "")
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return f"--{flag}={match[2] or ''}"
         if isinstance(value, bool):
             return f"--{flag}" if value else f"--no-{flag}"

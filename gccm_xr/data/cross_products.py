@@ -19,7 +19,7 @@ class CrossProducts:
 
     @classmethod
     @_quietly
-    def of(cls, columns: Sequence[np.ndarray]) -> "CrossProducts":
+    def of(cls, columns: Sequence[np.ndarray]) -> CrossProducts:
         n = len(columns[0])
         mean = np.array([column.sum(dtype=float) / max(n, 1) for column in columns])
         centred = [np.subtract(*pair, dtype=float) for pair in zip(columns, mean, strict=True)]
@@ -29,7 +29,7 @@ class CrossProducts:
         return cls(n, mean, products)
 
     @_quietly
-    def __add__(self, other: "CrossProducts") -> "CrossProducts":
+    def __add__(self, other: CrossProducts) -> CrossProducts:
         n, gap = self.n + other.n, other.mean - self.mean
         share = other.n / max(n, 1)
         products = self.products + other.products + np.outer(gap, gap) * self.n * share

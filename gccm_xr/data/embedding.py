@@ -21,7 +21,7 @@ class Embedding:
     directions: tuple[str, ...] = DIRECTIONS
 
     @classmethod
-    def of(cls, options: Options, name: Hashable) -> "Embedding":
+    def of(cls, options: Options, name: Hashable) -> Embedding:
         E, tau = options.of_variable("E", name), options.of_variable("tau", name)
         return cls(E, tau, options.focal, options.stack, options.directions)
 

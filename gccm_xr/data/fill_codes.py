@@ -105,7 +105,7 @@ class Coding:
     kept: np.ndarray  # extremes that are said to be data, as stored or as they are now
 
     @classmethod
-    def of(cls, name: Hashable, array: xr.DataArray) -> "Coding":
+    def of(cls, name: Hashable, array: xr.DataArray) -> Coding:
         history = array.encoding.get(HISTORY, History())
         return cls(name, array.dtype, history, np.ravel(array.attrs.get(KEPT, [])))
 

@@ -49,7 +49,7 @@ class Inputs:
         masks: Mapping[str, Any],
         graph: Any,
         controls: Sequence[Hashable] = (),
-    ) -> "Inputs":
+    ) -> Inputs:
         # A control may be a coordinate, so it has no say in what the map is.
         analysed = [name for name in names if name not in controls]
         space, ds = locate(ds, [variables.find(ds, name) for name in analysed], graph)
@@ -77,6 +77,12 @@ class Inputs:
     @property
     def slices(self) -> list[tuple[int, ...]]:
         return list(itertools.product(*map(range, self.slice_sizes.values())))
+
+    @property
+    def slices_apart(self) -> bool:
+        """Whether one slice can be read without reading others."""
+        lazy = [array for array in self.arrays.values() if isinstance(array, xr.DataArray)]
+        return all(max(a.chunksizes.get(dim, [1])) == 1 for a in lazy for dim in self.slice_sizes)
 
     @property
     def slice_coords(self) -> dict[Hashable, xr.Variable]:
@@ -198,7 +204,7 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
         overlap = overlaps[some, masks]
         problem = next(filter(None, map(problem_of, some)), None)
         problem = problem or screening.shared_problem(group, overlap, fewest[group])
-        valid, lib, pred = map(partial(UnitSet, some), masks, overlap.subsets)
+        valid, lib, pred = map(partial(UnitSet, some), masks, overlap.subsets, strict=True)
         by_name = dict(zip(group, some, strict=True))
         cases[some, masks] = Case(by_name, valid, lib, pred, overlap, problem)
 

@@ -5,7 +5,6 @@ Such a join gives a row or column several near-duplicate labels, and each layer 
 
 from collections.abc import Hashable, Iterable
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
 import xarray as xr
@@ -13,12 +12,13 @@ import xarray as xr
 from gccm_xr.data.axes import rounding_of
 from gccm_xr.data.space import lazy
 
-Layers = TypeVar("Layers", xr.Dataset, xr.DataArray)
 # Among sorted steps, this quantile lies above those within a cell and below a gap in the axis.
 _CELL_QUANTILE = 0.9
 
 
-def merge_near_duplicates(maps: Layers, dims: Iterable[Hashable]) -> Layers:
+def merge_near_duplicates[Layers: (xr.Dataset, xr.DataArray)](
+    maps: Layers, dims: Iterable[Hashable]
+) -> Layers:
     """The maps with one label for each cell along `dims`, lazily; unchanged if they have that."""
     for dim in dims:
         if (duplicates := _near_duplicates(maps, dim)) is None:
@@ -40,7 +40,9 @@ def label_tolerance(labels: np.ndarray) -> float:
     return rounding_of(labels, float(np.quantile(steps, _CELL_QUANTILE, method="lower")))
 
 
-def _near_duplicates(maps: Layers, dim: Hashable) -> np.ndarray | None:
+def _near_duplicates[Layers: (xr.Dataset, xr.DataArray)](
+    maps: Layers, dim: Hashable
+) -> np.ndarray | None:
     """The positions of each cell's labels, as (label, cell). A cell with fewer repeats its last."""
     if dim not in maps.indexes or maps[dim].dtype.kind != "f":
         return None

@@ -36,7 +36,8 @@ def read_graph(
             raise ValueError(f"graph file {str(graph)!r} is not valid GAL: {error}") from error
     elif hasattr(graph, "sparse") and hasattr(graph, "cardinalities"):  # libpysal imports slowly
         graph_ids = graph.id_order if hasattr(graph, "id_order") else graph.unique_ids.tolist()
-        if hasattr(graph, "adjacency") and not graph.adjacency.index.isin(graph_ids, 1).all():
+        edges = graph.adjacency.index if hasattr(graph, "adjacency") else None
+        if edges is not None and not edges.isin(edges.unique(0), 1).all():
             raise ValueError("graph lists neighbours that are not its units; use a single table")
         matrix = sparse.csr_array(graph.sparse)
     else:

@@ -61,7 +61,7 @@ class Columns:
         return 8 * (len(self.embedding.lag_orders) + len(self.targets) + 2)
 
     @classmethod
-    def raw(cls, layer: Layer) -> "Columns":
+    def raw(cls, layer: Layer) -> Columns:
         """A layer's own values, as states of one component."""
         return cls(layer, _OWN_VALUE, (), {layer: Trend()})
 
@@ -72,7 +72,7 @@ class Units(NamedTuple):
     states: np.ndarray  # (unit, lag)
     values: np.ndarray  # (unit, target)
 
-    def take(self, which: Any) -> "Units":
+    def take(self, which: Any) -> Units:
         return Units(*(array[which] for array in self))
 
 
@@ -143,7 +143,7 @@ class Reader:
         self._ranks = cache(partial(task, _sample_ranks))
         self._gathered: dict[Hashable, Delayed] = {}
 
-    def with_halo(self, halo: int) -> "Reader":
+    def with_halo(self, halo: int) -> Reader:
         """A reader whose blocks reach at least so far into the next tiles."""
         return self if halo <= self.halo else Reader(self.space, self.sources, halo)
 

@@ -20,7 +20,7 @@ class Trend:
         self.level, self.scale, self.slopes, self.origin = level, scale, slopes, origin
 
     @classmethod
-    def fit(cls, sums: CrossProducts, scale: float = 1.0) -> "Trend":
+    def fit(cls, sums: CrossProducts, scale: float = 1.0) -> Trend:
         """Residuals of the first column from its regression on the others."""
         return cls(sums.mean[0], scale, sums.slopes().tolist(), sums.mean[1:].tolist())
 

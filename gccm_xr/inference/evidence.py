@@ -27,7 +27,7 @@ class Sample:
         self.ids, self.whole, self.exclusion = ids, whole, exclusion
         self.geometry = Geometry(whole.covariates(ids))
 
-    def take(self, units: np.ndarray) -> "Sample":
+    def take(self, units: np.ndarray) -> Sample:
         return Sample(self.ids[units], self.whole, self.exclusion)
 
 
@@ -45,7 +45,7 @@ class Side:
         self.cross_map = CrossMap(geometry, sample.ids, states, sample.exclusion)
 
     @classmethod
-    def alone(cls, sample: Sample, values: np.ndarray) -> "Side":
+    def alone(cls, sample: Sample, values: np.ndarray) -> Side:
         """A map without controls, from its values in the order of `ids`."""
         geometry, trends = sample.geometry, sample.geometry.trends
         scores = normal_scores(values[geometry.order])

@@ -26,7 +26,10 @@ class Jumps:
         steps = np.abs(residuals[nearest] - residuals[:, None]).max(axis=1) * ~self.flat
         both = np.column_stack([steps, geometry.gaps[:, _SIDES]])
         sizes, gaps = (both / (geometry.smoothed(both, _SURROUNDINGS) + 1e-9)).T
-        self.ranks, self.signs = normal_scores(sizes.round(8)), np.sign(details.own.round(8)) * ~self.flat
+        self.ranks, self.signs = (
+            normal_scores(sizes.round(8)),
+            np.sign(details.own.round(8)) * ~self.flat,
+        )
         # Among scattered points, every map takes larger steps across larger gaps.
         by_gap = np.column_stack([np.ones(len(gaps)), gaps, np.sqrt(gaps)])
         excess = unexplained(np.maximum(sizes - 1, 0), by_gap)

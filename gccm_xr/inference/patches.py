@@ -48,7 +48,7 @@ def _is_patchwork(borders: np.ndarray, plateaus: np.ndarray) -> bool:
     own_levels = max(len(np.unique(levels)) for levels in plateaus)
     regions = own_levels >= max(_MANY_PATCHES, 2 / 3 * plateaus.shape[1])
     least_flat, least_odds = (0.05, 10) if regions else (0.5, _COINCIDENT)
-    return _odds(*borders) >= least_odds and (~borders.any(axis=0)).mean() > least_flat
+    return _odds(*borders) >= least_odds and float((~borders.any(axis=0)).mean()) > least_flat
 
 
 def distinct_units(

@@ -28,7 +28,7 @@ class Control(NamedTuple):
     categorical: bool
     classes: np.ndarray = np.empty(0)  # the values that get a term each
 
-    def take(self, units: np.ndarray) -> "Control":
+    def take(self, units: np.ndarray) -> Control:
         return self._replace(values=self.values[units], rings=self.rings[units])
 
 

@@ -24,7 +24,7 @@ class Evidence(NamedTuple):
     reason: np.ndarray = np.array("")  # why there is none
 
     @classmethod
-    def lacking(cls, reason: str) -> "Evidence":
+    def lacking(cls, reason: str) -> Evidence:
         return cls(reason=np.array(reason))
 
     @property

@@ -165,5 +165,5 @@ def _check_options_apply(sources: list[Source], readers: list[Any], **options: o
 def _numbers(name: str, values: object) -> list[float]:
     try:
         return [] if values is None else np.asarray(values, dtype=float).ravel().tolist()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"{name} must be a number or a list of them, not {values!r}") from None

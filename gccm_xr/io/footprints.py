@@ -54,7 +54,7 @@ class Footprint:
         inverse = [at if isinstance(at, slice) else np.argsort(at) for at in self.order.values()]
         return dataset.isel(dict(zip(dims, inverse, strict=True)))
 
-    def differences(self, other: "Footprint") -> list[str]:
+    def differences(self, other: Footprint) -> list[str]:
         """How ``other`` lies on other cells than these; empty if only rounding differs."""
         found = []
         if self.crs and other.crs and not _same_crs(self.crs, other.crs):

@@ -50,7 +50,8 @@ def merge_rasters(
             merged[name].encoding.pop("grid_mapping", None)
 
     crs = next((each.dataset.rio.crs for each in footprints if each.dataset.rio.crs), None)
-    merged.rio.set_spatial_dims(*reversed(dims.values()), inplace=True)
+    y_dim, x_dim = map(str, dims.values())
+    merged.rio.set_spatial_dims(x_dim, y_dim, inplace=True)
     return merged.rio.write_crs(crs, inplace=True) if crs else merged
 
 

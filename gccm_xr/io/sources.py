@@ -1,5 +1,6 @@
 """A path or URL to read, perhaps in a zip archive, and errors that name it in one line."""
 
+import asyncio
 import importlib
 import os
 import re
@@ -49,7 +50,7 @@ class Source:
     @classmethod
     def at(
         cls, path: object, storage_options: Mapping[str, Any] | None, must_exist: bool = True
-    ) -> "Source":
+    ) -> Source:
         """Check a user's path or URL; a local one becomes absolute, for workers elsewhere."""
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"give a file or store as a path or a URL, not {type(path).__name__}")
@@ -129,7 +130,7 @@ class Source:
         secrets.remember(self.location, self.storage_options)
         try:
             yield
-        except (ImportError, MemoryError):
+        except ImportError, MemoryError:
             raise
         except Exception as error:
             builtin = (FileNotFoundError, PermissionError, OSError, TypeError)
@@ -142,9 +143,16 @@ class Source:
 
 
 async def _retrying_client(**options: Any) -> Any:
-    from aiohttp import ServerDisconnectedError
-    from aiohttp_retry import ExponentialRetry, RetryClient
+    from aiohttp import ClientSession
 
-    retries = ExponentialRetry(1 + RETRIES, FIRST_RETRY_SECONDS / 2, statuses={429})  # and any 5xx
-    retries.exceptions = {ServerDisconnectedError}
-    return RetryClient(retry_options=retries, **options)
+    return ClientSession(middlewares=[_retry], **options)
+
+
+async def _retry(request: Any, send: Any) -> Any:
+    for attempt in range(RETRIES):
+        response = await send(request)
+        if response.status < 500 and response.status != 429:
+            return response
+        response.release()
+        await asyncio.sleep(FIRST_RETRY_SECONDS * 2**attempt)
+    return await send(request)

@@ -46,9 +46,9 @@ class _Folder:
             try:
                 content = self.fs.cat_file(self.at(_ROOT))
                 self._root = json.loads(content) or {"attributes": self._inferred_attrs(b"")}
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 self._root = {}
-            except (json.JSONDecodeError, UnicodeDecodeError):
+            except json.JSONDecodeError, UnicodeDecodeError:
                 self._root = {"attributes": self._inferred_attrs(content)}
             self.attrs: dict[str, Any] = self._root.get("attributes", {})
         self.status = self.attrs.get(_STATUS)

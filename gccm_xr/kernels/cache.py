@@ -46,7 +46,7 @@ class Cache(caching.FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
             super().save_overload(sig, data)
-        except (OSError, ValueError):  # a damaged index may hold an impossible file name
+        except OSError, ValueError:  # a damaged index may hold an impossible file name
             _warn_once(self.cache_path)
 
 

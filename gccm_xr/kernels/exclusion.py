@@ -39,7 +39,7 @@ class Marks(NamedTuple):
     touched: np.ndarray  # its last element counts the units in it
 
     @classmethod
-    def of(cls, exclusion: Exclusion) -> "Marks":
+    def of(cls, exclusion: Exclusion) -> Marks:
         n = len(exclusion.starts) - 1
         bits = np.zeros((3, n), np.uint8)
         frontier, touched = np.empty((2, n), np.int64), np.zeros(n + 1, np.int64)

@@ -21,13 +21,13 @@ class Members(NamedTuple):
     extends: np.ndarray
 
     @classmethod
-    def of(cls, parts: list[np.ndarray], extends: list[bool] | None = None) -> "Members":
+    def of(cls, parts: list[np.ndarray], extends: list[bool] | None = None) -> Members:
         bounds = np.cumsum([0, *map(len, parts)])
         chained = np.array(extends or [False] * len(parts))
         return cls(np.concatenate(parts, dtype=np.int32), bounds, chained)
 
     @classmethod
-    def joined(cls, lists: list["Members"]) -> "Members":
+    def joined(cls, lists: list[Members]) -> Members:
         positions, bounds, extends = zip(*lists, strict=True)
         ends = np.cumsum(np.concatenate([[0], *map(np.diff, bounds)]))
         return cls(np.concatenate(positions), ends, np.concatenate(extends))
@@ -47,5 +47,5 @@ class Packets(NamedTuple):
     sites: np.ndarray  # (packet, 2, lane)
     observed: np.ndarray  # (packet, cause, lane)
 
-    def part(self, part: range) -> "Packets":
+    def part(self, part: range) -> Packets:
         return Packets(*(array[part.start : part.stop] for array in self))

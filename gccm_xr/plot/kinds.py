@@ -181,7 +181,7 @@ def draw_asymmetry(result: xr.Dataset, direct: bool = False) -> Figure:
     xlim = limits(0, result.rho_asymmetry, result.rho_asymmetry_low, result.rho_asymmetry_high)
 
     def one_panel(where: str, part: xr.Dataset) -> Figure:
-        names = list(map(direction, np.ravel(part.cause), np.ravel(part.effect)))
+        names = list(map(direction, np.ravel(part.cause), np.ravel(part.effect), strict=True))
         table = pd.DataFrame({"link": names, "asymmetry": part.rho_asymmetry})
         table = table.assign(low=part.rho_asymmetry_low, high=part.rho_asymmetry_high)
         legend_rows = 0.3 + 0.7 * np.unique(part.verdict).size

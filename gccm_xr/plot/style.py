@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import holoviews as hv
 import numpy as np
@@ -17,7 +17,7 @@ from gccm_xr.plot.panels import SKILL, literal
 
 register()
 
-Figure: TypeAlias = hv.Overlay | hv.Layout
+type Figure = hv.Overlay | hv.Layout
 # From Okabe and Ito's palette for colour-blind readers.
 BLUE, ORANGE, GREY, PALE, INK = "#0072B2", "#D55E00", "#999999", "#F1F1F1", "#222222"
 WIDTH, HEIGHT = 340, 250  # of a panel's axes, in pixels

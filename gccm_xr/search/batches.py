@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -59,9 +58,6 @@ class Bundle:
     def within(self, library: Library) -> Members:
         lists = [batch.within(library) for batch in self.batches]
         return Members.joined([*lists, library.everything()] if self.whole else lists)
-
-
-Batch = TypeVar("Batch", bound=Draws | Windows | Slides)
 
 
 def task_length(total_cost: float) -> float:
@@ -119,7 +115,9 @@ def bundled(sampling: Sampling, n: int, costs: Costs) -> list[tuple[Bundle, np.n
     return bundles
 
 
-def numbered(cut: Sequence[Batch]) -> Iterator[tuple[Batch, np.ndarray]]:
+def numbered[Batch: Draws | Windows | Slides](
+    cut: Sequence[Batch],
+) -> Iterator[tuple[Batch, np.ndarray]]:
     """Each of consecutive batches, with its libraries' numbers."""
     for batch, end in zip(cut, itertools.accumulate(map(len, cut)), strict=True):
         yield batch, np.arange(end - len(batch), end)

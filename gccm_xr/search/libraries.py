@@ -32,7 +32,7 @@ class Draws:
     def members(self) -> int:
         return len(self.samples) * self.sizes[-1]
 
-    def split(self, parts: float) -> Iterator["Draws"]:
+    def split(self, parts: float) -> Iterator[Draws]:
         """Batches of samples: at least so many, or one for each sample."""
         size = max(1, int(len(self.samples) / max(parts, 1)))
         for start in range(0, len(self.samples), size):
@@ -141,7 +141,7 @@ class Windows:
     def members(self) -> int:
         return sum(math.prod(side.number * side.length for side in shape) for shape in self.shapes)
 
-    def split(self, parts: float) -> Iterator["Windows"]:
+    def split(self, parts: float) -> Iterator[Windows]:
         """Batches of one size each: at least so many, or one for each window."""
         most = max(1, int(len(self) / max(parts, 1)))
         for shape in self.shapes:

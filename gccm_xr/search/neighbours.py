@@ -26,7 +26,7 @@ class Neighbours:
     values: np.ndarray  # (library unit, target)
     observed: np.ndarray  # (target, unit)
 
-    def first(self, k: int) -> "Neighbours":
+    def first(self, k: int) -> Neighbours:
         return replace(self, _keys=self._keys[:, :, :k])
 
     def indices_and_distances(self) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -95,7 +96,8 @@ def cross_map(
     reader = maps.reader.with_halo(max(search.columns.embedding.reach for search in groups))
     answers: dict[Request, Answer] = {}
     # Many slices go in turns, so that the states of their predicted units are not all held at once.
-    for turn in packed(groups, lambda s: s.n_pred * s.columns.unit_bytes, memory_share(_QUERY_SHARE)):
+    most = memory_share(_QUERY_SHARE) if maps.slices_apart and maps.slice_sizes else math.inf
+    for turn in packed(groups, lambda search: search.n_pred * search.columns.unit_bytes, most):
         some = {search: groups[search] for search in turn}
         answers |= yield from _answers(reader, some, options, sampling)
     if not any(answer.n_predicted for answer in answers.values()):
@@ -123,7 +125,10 @@ def _answers(
 
     def answers_of(search: Search) -> Steps[dict[Request, Answer]]:
         steps = fitted(search.lib.digest, search.rule.exclusion.steps)
-        rule, queries = replace(search.rule, exclusion=reader.space.exclusion(steps)), samples[search]
+        rule, queries = (
+            replace(search.rule, exclusion=reader.space.exclusion(steps)),
+            samples[search],
+        )
         outcome = yield from run_search(reader, replace(search, rule=rule), queries, sampling)
         answers = {}
         for request in groups[search]:

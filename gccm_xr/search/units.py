@@ -25,7 +25,7 @@ class Queries(NamedTuple):
     packets: Packets
 
     @classmethod
-    def of(cls, units: Units, rule: Rule, zoning: Units | None = None) -> "Queries":
+    def of(cls, units: Units, rule: Rule, zoning: Units | None = None) -> Queries:
         """`zoning` holds each unit's zone as its state. Without it, all lie in one."""
         states = rule.states(units)
         order = partition(states, lanes.LANES, lanes.LANES).order
@@ -46,7 +46,7 @@ class Queries(NamedTuple):
         step = lanes.LANES * max(1, math.ceil(size / lanes.LANES))
         return [slice(start, start + step) for start in range(0, len(self.ids), step)]
 
-    def block(self, span: slice) -> "Queries":
+    def block(self, span: slice) -> Queries:
         packets = self.packets.part(range(span.start // lanes.LANES, span.stop // lanes.LANES))
         order, ids, zones = self.order[span], self.ids[span], self.zones[span]
         return Queries(order, ids, self.observed[:, span], zones, self.zone_labels, packets)

@@ -61,7 +61,7 @@ def test_coarser_numbers_agree_to_their_precision(change, clean):
 @pytest.mark.parametrize(("dtype", "fill"), [("i2", -32768), ("u1", 255), ("f4", -3.4e38)])
 def test_files_opened_without_masking(tmp_path, dtype, fill):
     ds = raster(levels=200)
-    bands = ds.to_array("band").fillna(fill).astype(dtype).assign_coords(band=[1, 2, 3])
+    bands = ds.to_dataarray("band").fillna(fill).astype(dtype).assign_coords(band=[1, 2, 3])
     bands.rio.write_nodata(fill).rio.to_raster(tmp_path / "bands.tif")
     with rioxarray.open_rasterio(tmp_path / "bands.tif") as raw:
         assert_same(quick(raw.to_dataset("band").rename({1: "a", 2: "b"})), quick(ds))

@@ -71,3 +71,10 @@ def test_a_chunk_that_spans_slices_is_not_read_again_for_each():
     assert 1 < len(reads) <= 3
     # So many causes of one effect also fill more than one search.
     assert_same(result.isel(time=19), quick(ds.assign(a=cause[19])))
+
+
+def test_slices_that_go_in_turns_give_the_same_result():
+    ds = xr.concat([raster(seed=seed) for seed in range(6)], "time")
+    with memory("2MB"):
+        in_turns = quick(ds, surrogates=19)
+    assert_same(in_turns, quick(ds, surrogates=19))

@@ -128,7 +128,6 @@ def test_maps_too_large_for_one_task_are_refused():
     ds = xr.Dataset({name: (("y", "x"), da.zeros((5000, 5000))) for name in "abc"})
     for call in (
         lambda: ds.gccm.xmap("a", "b", algorithm="smap"),
-        lambda: ds.gccm.partial("a", "b", given="c"),
         lambda: ds.gccm.false_neighbors("a"),
     ):
         with pytest.raises(ValueError, match="limit of 4,200,000 cells"):

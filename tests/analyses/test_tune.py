@@ -21,7 +21,7 @@ def test_a_variable_predicts_itself_without_its_own_value(focal):
         distance = oracle.distances(oracle.grid_states(ds.a.values, rings), units)
         predictions = oracle.predict(distance, steps, values, units, units, k, 1)
         expected[E, tau, k] = oracle.scores(predictions, values[units]) if k >= E else [np.nan] * 3
-        found = result[["rho", "mae", "rmse"]].sel(E=E, tau=tau, k=k).to_array()
+        found = result[["rho", "mae", "rmse"]].sel(E=E, tau=tau, k=k).to_dataarray()
         assert_allclose(found, expected[E, tau, k], atol=1e-8)
     best = list(expected)[np.nanargmax([scores[0] for scores in expected.values()])]
     assert (result.best_E, result.best_tau, result.best_k) == best

@@ -54,7 +54,7 @@ def test_settings_belong_to_the_embedded_variable():
 def test_lists_equal_single_calls():
     ds = raster((24, 24))
     ds["d"] = ds.c.where(ds.x > 7.15) ** 2
-    adjusted = ["q_value", "line_q_value"]
+    adjusted = ["q_value", "line_q_value", "line"]
     together = quick(ds, ["a", "c", "d", "a", "b"], "b", surrogates=39).drop_vars(adjusted)
     assert together.sizes["link"] == 6
     for cause in "acd":

@@ -147,7 +147,7 @@ def test_tune_with_a_target(scene):
     for k in ks:
         scene.options["k"] = k
         expected = oracle.scores(scene.predictions(scene.lib), scene.cause[scene.pred])
-        assert_allclose(result[["rho", "mae", "rmse"]].sel(k=k).to_array(), expected, atol=ATOL)
+        assert_allclose(result[["rho", "mae", "rmse"]].sel(k=k).to_dataarray(), expected, atol=ATOL)
 
 
 @pytest.mark.parametrize(
