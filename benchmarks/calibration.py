@@ -13,6 +13,7 @@ import math
 import multiprocessing
 import sys
 import time
+import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -23,6 +24,7 @@ import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from benchmarks import confounded, linked, real_pairs, unrelated
 from benchmarks.tables import markdown
@@ -170,7 +172,9 @@ def rows_to_measure(data: Path | None, pairs: int) -> Iterator[tuple[str, str, C
 def measured(args: argparse.Namespace, name: str) -> Row:
     measure = next(m for _, each, m in rows_to_measure(args.data, args.pairs) if each == name)
     start, rng = time.time(), np.random.default_rng([args.seed, zlib.crc32(name.encode())])
-    with dask.config.set(scheduler="sync"):  # rows run side by side instead
+    warnings.filterwarnings("ignore", "taken as planar")  # the real point files have no CRS
+    # Rows run side by side, each on one thread.
+    with dask.config.set(scheduler="sync"), threadpool_limits(1):
         row = measure(rng)
     print(name, row, f"{time.time() - start:.0f} s", file=sys.stderr)
     return row

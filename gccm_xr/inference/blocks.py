@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 
 def map_blocks(coordinates: Sequence[np.ndarray], per_side: int = 6) -> list[np.ndarray]:
@@ -14,19 +13,25 @@ def map_blocks(coordinates: Sequence[np.ndarray], per_side: int = 6) -> list[np.
     return [block for column in columns for block in np.array_split(column, per_side) if len(block)]
 
 
-class Blocks:
-    def __init__(self, coordinates: Sequence[np.ndarray], per_side: int) -> None:
-        blocks = map_blocks(coordinates, per_side)
-        starts = np.cumsum([0, *map(len, blocks)])
-        self._sums = sparse.csr_array((np.ones(starts[-1]), np.concatenate(blocks), starts))
-        self.degrees_of_freedom = len(blocks) - 1
+def block_members(coordinates: Sequence[np.ndarray], per_side: int) -> np.ndarray:
+    """(block, unit): 1 where the unit lies in the block."""
+    blocks = map_blocks(coordinates, per_side)
+    members = np.zeros((len(blocks), len(coordinates[0])))
+    for row, block in zip(members, blocks, strict=True):
+        row[block] = 1
+    return members
 
-    def t(self, products: np.ndarray, leverage: np.ndarray) -> np.ndarray:
-        """Student's t of each column's sum, against its spread among the blocks.
 
-        A regression shrinks the products of two residuals by more than it does their sum's spread,
-        so they are restored by their `leverage`.
-        """
-        restored = self._sums @ (products / np.sqrt(1 - leverage.clip(max=0.9))[:, None])
-        error = np.sqrt(len(restored)) * restored.std(axis=0, ddof=1)
-        return products.sum(axis=0) / error.clip(1e-100)
+def block_t(
+    members: np.ndarray, products: np.ndarray, leverage: np.ndarray | None = None
+) -> np.ndarray:
+    """Student's t of each column's sum, against its spread among the blocks.
+
+    A regression shrinks the products of two residuals by more than it does their sum's spread, so
+    they are restored by their `leverage`.
+    """
+    sums = restored = members @ products
+    if leverage is not None:
+        restored = members @ (products / np.sqrt(1 - leverage.clip(max=0.9))[:, None])
+    error = np.sqrt(len(sums)) * restored.std(axis=0, ddof=1)
+    return sums.sum(axis=0) / error.clip(1e-100)

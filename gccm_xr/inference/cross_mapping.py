@@ -10,6 +10,7 @@ from scipy.special import stdtr
 
 from gccm_xr.data.reader import Units
 from gccm_xr.estimators.simplex import Simplex
+from gccm_xr.inference.blocks import block_t
 from gccm_xr.inference.geometry import Geometry
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.kernels.exclusion import Exclusion
@@ -20,7 +21,7 @@ from gccm_xr.search.units import Library, Queries
 
 EXCLUSION = 6
 ESTIMATOR = Simplex(k=5)
-_MAPS_AT_ONCE = 50
+_MAPS_AT_ONCE = 20
 
 
 class CrossMap:
@@ -37,28 +38,30 @@ class CrossMap:
         rule = Rule(ESTIMATOR.k, metric, exclusion, scan=False)
         queries = Queries.of(units, rule)
         self._neighbours = Index(Library(units, rule), rule).neighbours(queries)
-        self._predicted = self._by_id[queries.order]
+        self._predicted = queries.order
 
-    def _skill(self, maps: np.ndarray) -> np.ndarray:
-        """For each column of (unit, map), rho and the t of its products over blocks."""
-        observed = maps[self._predicted].T
-        found = replace(self._neighbours, values=maps[self._by_id], observed=observed)
-        estimates = ESTIMATOR.estimate(found)
-        products = np.empty(maps.shape)
-        products[self._predicted] = np.nan_to_num(estimates[0] * observed, copy=False).T
-        t = self._geometry.fine_blocks.t(products, np.zeros(len(maps)))
-        return np.array([ESTIMATOR.score(ESTIMATOR.sums(estimates, observed)[0]), t])
+    def _skill(self, details: np.ndarray, signs: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+        """For each row of (map, unit), the rho of details so signed, and their t over blocks."""
+        observed = signs.take(self._predicted, axis=1) * details[self._predicted]
+        values = signs.T.copy() * details[:, None]
+        estimates = ESTIMATOR.estimate(replace(self._neighbours, values=values, observed=observed))
+        rho = ESTIMATOR.score(ESTIMATOR.sums(estimates, observed)[0])
+        observed *= estimates[0]
+        observed[:, np.isnan(estimates[0, 0])] = 0  # units without a neighbour
+        return np.array([rho, block_t(blocks, observed.T)])
 
     def test(self, details: np.ndarray, surrogates: int, seed: int) -> tuple[float, list[float]]:
         """The p of a cause's details; and their rho, with the central 95% of the surrogates'.
 
         A surrogate has the same details with random signs, and so is unrelated to anything.
         """
-        rng, details = np.random.default_rng([seed, SURROGATE_STREAM]), details - details.mean()
-        batches = [self._skill(details[:, None])]
+        rng, n = np.random.default_rng([seed, SURROGATE_STREAM]), len(details)
+        details = details[self._by_id] - details.mean()
+        blocks = self._geometry.fine_blocks[:, self._by_id[self._predicted]]
+        batches = [self._skill(details, np.ones((1, n), np.int8), blocks)]
         for done in range(0, surrogates, _MAPS_AT_ONCE):
-            shape = len(details), min(_MAPS_AT_ONCE, surrogates - done)
-            batches.append(self._skill(details[:, None] * (2 * rng.integers(2, size=shape) - 1)))
+            heads = rng.integers(2, size=(min(_MAPS_AT_ONCE, surrogates - done), n), dtype=bool)
+            batches.append(self._skill(details, 2 * heads.view(np.int8) - 1, blocks))
         rho, t = np.hstack(batches)
         limits = np.quantile(rho[1:], [0.025, 0.975])
         if surrogates < 2 or not t[1:].std():

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from gccm_xr.data.space import Tile
+from gccm_xr.inference.blocks import block_t
 from gccm_xr.inference.cross_mapping import CrossMap
 from gccm_xr.inference.details import Details, unexplained
 from gccm_xr.inference.geometry import Geometry
@@ -64,12 +65,12 @@ def _following(geometry: Geometry, x: Side, y: Side, calm: np.ndarray | None) ->
     own, leverage = y.weighted[:, None], y.details.leverage
     fine = y.details.of(x.fine)
     if calm is None:
-        broad = geometry.broad_blocks.t(own * y.details.of(x.broad), leverage)
-        return np.array([geometry.fine_blocks.t(own * fine, leverage), broad])
+        broad = block_t(geometry.broad_blocks, own * y.details.of(x.broad), leverage)
+        return np.array([block_t(geometry.fine_blocks, own * fine, leverage), broad])
     # Jumps have pulled the trends, and choosing small steps shifts the mean of skewed details.
     trends = np.column_stack([y.details.filter @ geometry.trends, np.ones(len(calm))])
     own, fine = (unexplained(v * calm[:, None], trends * calm[:, None]) for v in (own, fine))
-    t = geometry.fine_blocks.t(own * fine, leverage)
+    t = block_t(geometry.fine_blocks, own * fine, leverage)
     return np.array([t, np.full(len(t), np.nan)])
 
 
@@ -77,7 +78,7 @@ def evidence(geometry: Geometry, a: Side, b: Side, surrogates: int, seed: int) -
     calm = calm_units(geometry, a.jumps, b.jumps)
     t = np.array([_following(geometry, a, b, calm), _following(geometry, b, a, calm)])
     t[:, 0, 0] = t[:, 0, 0].mean()  # two views of the same thing
-    freedom = [[each.degrees_of_freedom] for each in (geometry.fine_blocks, geometry.broad_blocks)]
+    freedom = [[len(blocks) - 1] for blocks in (geometry.fine_blocks, geometry.broad_blocks)]
     of_curves = 2 * stdtr(freedom, -np.abs(t)).reshape(2, -1)
 
     ways = (a, b), (b, a)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from gccm_xr.inference.blocks import Blocks
+from gccm_xr.inference.blocks import block_members
 from gccm_xr.inference.kriging import predictors
 from gccm_xr.inference.scores import natural_spline
 from gccm_xr.kernels.ordering import farthest_first
@@ -44,7 +44,7 @@ class Geometry:
         self._smoothing = weighted_sums(weights / weights.sum(axis=1, keepdims=True), self.near)
 
         # Broader details are alike over a greater distance, and need larger blocks.
-        self.fine_blocks, self.broad_blocks = Blocks(list(xy.T), 6), Blocks(list(xy.T), 4)
+        self.fine_blocks, self.broad_blocks = (block_members(list(xy.T), side) for side in (6, 4))
         profiles = [curve for axis in (xy / _LATTICE).T for curve in _profile(axis)]
         sizes = [covariate[self.order] for covariate in covariates[2:]]
         self.trends = np.column_stack([np.ones(len(xy)), *profiles, *sizes])

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from gccm_xr import simulate
-from gccm_xr.inference.blocks import Blocks, map_blocks
+from gccm_xr.inference.blocks import block_members, block_t, map_blocks
 from gccm_xr.inference.cross_mapping import CrossMap
 from gccm_xr.inference.details import Details
 from gccm_xr.inference.geometry import Geometry
@@ -80,7 +80,7 @@ def test_the_details_of_a_smooth_map_are_nearly_independent():
 def test_blocks_give_students_t():
     products = np.random.default_rng(0).normal(0.1, size=(400, 3))
     sums = [products[block].sum(axis=0) for block in map_blocks(cells(20), 4)]
-    found = Blocks(cells(20), 4).t(products, np.zeros(400))
+    found = block_t(block_members(cells(20), 4), products)
     assert_allclose(found, stats.ttest_1samp(sums, 0).statistic)
 
 
