@@ -33,7 +33,8 @@ class Details:
         self._unmixing = _unmixing(filtered)
         self._basis = filtered @ self._unmixing
         self.leverage = np.einsum("ut,ut->u", self._basis, self._basis)
-        self.residuals = scores - self.fitted(scores)
+        self.explained = self.fitted(scores)
+        self.residuals = scores - self.explained
         self.own = self.filter @ self.residuals
         self.varies = bool(self.residuals.std() > _NOTHING)
 

@@ -67,8 +67,10 @@ def _following(geometry: Geometry, x: Side, y: Side, calm: np.ndarray | None) ->
     if calm is None:
         broad = block_t(geometry.broad_blocks, own * y.details.of(x.broad), leverage)
         return np.array([block_t(geometry.fine_blocks, own * fine, leverage), broad])
-    # Jumps have pulled the trends, and choosing small steps shifts the mean of skewed details.
-    trends = np.column_stack([y.details.filter @ geometry.trends, np.ones(len(calm))])
+    # Jumps have pulled the trends, and choosing small steps shifts the mean of skewed details,
+    # by an amount that may follow the level that the terms give a map.
+    levels = np.vander(y.details.explained, 4)
+    trends = np.column_stack([y.details.filter @ geometry.trends, levels])
     own, fine = (unexplained(v * calm[:, None], trends * calm[:, None]) for v in (own, fine))
     t = block_t(geometry.fine_blocks, own * fine, leverage)
     return np.array([t, np.full(len(t), np.nan)])
