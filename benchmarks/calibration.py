@@ -1,4 +1,4 @@
-"""Measure the link test's false links and power, and how often `leads` names the true direction.
+"""Measure the link test's false links and power, alone and given controls.
 
     python -m benchmarks.calibration [--data DIR] [--pairs 400] [--seed 0] [--only WORD ...]
 
@@ -37,7 +37,8 @@ Generator = np.random.Generator
 Row = dict[str, Any]
 GROUP = 10  # unrelated maps come ten against ten, and so share the work on each map
 SEEDS = 8
-_WITH_CURVES = 20  # pairs of a row on which the slow published readings are measured too
+_FEWER = {"Direct": 0.15, "side 85": 0.15, "side 60": 0.5}  # rows that are clear, or slow
+_WITH_CURVES = 10  # pairs of a row on which the slow partial score is measured too
 
 
 def p_values(ds: xr.Dataset, pairs: Sequence[Pair], seed: int, graph: Any = None) -> np.ndarray:
@@ -45,7 +46,7 @@ def p_values(ds: xr.Dataset, pairs: Sequence[Pair], seed: int, graph: Any = None
     groups, runner = [(a, b, *given) for a, b, given in pairs], Runner()
     inputs = Inputs.of(ds, list(dict.fromkeys(itertools.chain(*groups))), {}, graph)
     maps = runner.run(survey(inputs, dict.fromkeys(groups, 0), "auto"))
-    verdicts = runner.run(link_test(maps, pairs, seed=seed))
+    verdicts = runner.run(link_test(maps, pairs, seed=seed, directed=False))
     return np.array([verdicts[case].evidence.p_value for g in groups for case in maps.cases[g]])
 
 
@@ -59,17 +60,12 @@ def linked_share(p: Iterable[float]) -> Row:
     return {"Pairs": len(tested), "Linked": 100 * np.mean(tested <= 0.05)}
 
 
-def cross_map(ds: xr.Dataset, causes: Any, effects: Any, rng: Generator, **options: Any):
-    """The default call, with its curve cut to the two ends that `converges` reads."""
+def converging(ds: xr.Dataset, causes: Any, effects: Any, seed: int, graph: Any) -> float:
+    """The share of links that converge with spEDM's settings, on random libraries."""
     n = int(ds.to_dataarray().notnull().all("variable").sum())
-    ends = {"lib_sizes": [10, n], "samples": 5, "progress": False}
-    return ds.gccm.xmap(causes, effects, seed=seed_of(rng), **ends | options)
-
-
-def published(ds: xr.Dataset, causes: Any, effects: Any, rng: Generator, **options: Any):
-    """spEDM's settings, on random libraries. The reading is `converges`, then the larger rho."""
-    plain = {"preset": "spedm", "sampling": "random", "pred": 20_000, "surrogates": 0}
-    return cross_map(ds, causes, effects, rng, **plain | options)
+    options = {"preset": "spedm", "sampling": "random", "lib_sizes": [10, n], "samples": 5}
+    options |= {"pred": 20_000, "surrogates": 0, "bidirectional": False, "progress": False}
+    return ds.gccm.xmap(causes, effects, seed=seed, graph=graph, **options).converges.mean().item()
 
 
 def false_links(scenario: unrelated.Unrelated, pairs: int, rng: Generator) -> Row:
@@ -84,8 +80,8 @@ def false_links(scenario: unrelated.Unrelated, pairs: int, rng: Generator) -> Ro
             ds = xr.Dataset({name: ds[name] + feature(rng) for name in makers})
         ds = ds.where(ds.to_dataarray().notnull().all("variable"))
         p += list(p_values(ds, asked, seed_of(rng), scenario.graph))
-    old = published(ds, firsts, seconds[:4], rng, graph=scenario.graph, bidirectional=False)
-    return linked_share(p) | {"Published": 100 * old.converges.mean().item()}
+    published = converging(ds, firsts, seconds[:4], seed_of(rng), scenario.graph)
+    return linked_share(p) | {"Published": 100 * published}
 
 
 def false_links_to_strangers(calls: Sequence[Callable], pairs: int, rng: Generator) -> Row:
@@ -108,24 +104,13 @@ def of_draws(draws: Sequence[xr.Dataset], rng: Generator) -> Row:
     return linked_share(p)
 
 
-def outcomes(forward_and_reverse: Sequence[Sequence[bool]]) -> str:
-    right, wrong = 100 * np.mean(forward_and_reverse, axis=0)
-    return f"{right:.0f} / {wrong:.0f} / {100 - right - wrong:.0f}"
-
-
 def power(make: Callable[..., xr.Dataset], pairs: int, rng: Generator) -> Row:
-    draws, leads, larger = [make(rng)[["cause", "effect"]] for _ in range(pairs // 2)], [], []
-    for ds in draws[: 2 * _WITH_CURVES]:
-        leads.append(cross_map(ds, "cause", "effect", rng).leads.values)
-        old = published(ds, "cause", "effect", rng)
-        converging = old.rho_full.where(old.converges, -np.inf).values
-        larger.append(converging > converging[::-1])
-    return of_draws(draws, rng) | {"`leads`": outcomes(leads), "Published": outcomes(larger)}
+    return of_draws([make(rng)[["cause", "effect"]] for _ in range(pairs)], rng)
 
 
 def direct_links(make: Callable[..., xr.Dataset], pairs: int, rng: Generator) -> Row:
     draws, nominal = [make(rng) for _ in range(pairs)], []
-    for ds in draws[: _WITH_CURVES // 2]:
+    for ds in draws[:_WITH_CURVES]:
         n, given = int(ds.cause.count()), list(ds.drop_vars(["cause", "effect"]))
         options = {"lib_sizes": [n], "surrogates": 0, "bidirectional": False, "progress": False}
         rho = ds.gccm.partial("cause", "effect", given=given, **options).rho_partial_full.values
@@ -165,7 +150,7 @@ def rows_to_measure(data: Path | None, pairs: int) -> Iterator[tuple[str, str, C
         for name, scenario in scenarios:
             yield heading, name, partial(measure, scenario, pairs)
     for name, make in confounded.scenarios():
-        share = 0.15 if name.startswith("Direct") or "12 drivers" in name else 0.5
+        share = next((part for word, part in _FEWER.items() if word in name), 1)
         yield "Controls", name, partial(direct_links, make, round(share * pairs))
 
 

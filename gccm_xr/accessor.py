@@ -386,7 +386,8 @@ class GccmAccessor:
         """Tabulate a result: one row a link, or a combination that was tuned, and slice.
 
         For `xmap`, ``verdict``, ``p_value`` and ``q_value`` are the calibrated test of the pair.
-        ``rho_full`` to ``leads`` are GCCM's own reading, and ``pearson`` the plain correlation.
+        ``direction`` names the cause. The ``rho`` columns are GCCM's own reading, to which a preset
+        adds ``converges`` and ``leads``; ``pearson`` is the plain correlation.
         Each column is the result's variable of that name. For `partial`, the added column ``test``
         says what the verdict is about: a direct link given the pair's controls.
         """
@@ -400,8 +401,8 @@ class GccmAccessor:
         Parameters
         ----------
         kind : str, default the first that fits
-            "curves", "evidence", "asymmetry" or "matrix" for `xmap`; "surface" for `tune`;
-            "scatter" or
+            "curves", "evidence", "direction", "asymmetry" or "matrix" for `xmap`;
+            "surface" for `tune`; "scatter" or
             "map" for `predict`; "share" for false neighbours.
         path : path ending in .png, .svg, .pdf or .html, optional
             Also save the figure there. No browser is needed.

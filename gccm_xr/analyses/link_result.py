@@ -11,6 +11,7 @@ from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Maps
 from gccm_xr.estimators import k_of
 from gccm_xr.inference.asymmetry import asymmetry_interval
+from gccm_xr.inference.clues import CLUES
 from gccm_xr.inference.nominal import nominal_interval, nominal_p
 from gccm_xr.inference.verdict import ALPHA, LINES, NO_LINK, Verdict
 from gccm_xr.options import Options
@@ -41,7 +42,10 @@ _DESCRIPTIONS = {
     "detrend_cause": "whether a plane was removed from the cause",
     "detrend_effect": "whether a plane was removed from the effect",
     "verdict": "outcome of the link test, for the pair",
-    "reason": "why the pair was not tested",
+    "reason": "why the pair was not tested, or why its support names no direction",
+    "direction": "the supported link of a linked pair, or undetermined",
+    "direction_support": "probability that this link's cause drives its effect",
+    "direction_by_clue": "each clue's part of the log odds of this link over its reverse",
     "p_value": "p of the link test, for the pair",
     "q_value": "p_value adjusted over the call's pairs (Benjamini-Hochberg)",
     "line_q_value": "q of each line of evidence in the link test; q_value is the least",
@@ -57,7 +61,19 @@ _DESCRIPTIONS = {
     "rho_asymmetry_high": "upper 95% limit of rho_asymmetry, from resampled map blocks",
     "leads": "converges, predicts better than the reverse link, and is not ruled unlinked",
 }
-RESERVED = {*_DESCRIPTIONS, "link", "cause", "effect", "lib_size", "lib_cols", "sample", "line"}
+RESERVED = {
+    *_DESCRIPTIONS,
+    "link",
+    "cause",
+    "effect",
+    "lib_size",
+    "lib_cols",
+    "sample",
+    "line",
+    "clue",
+}
+_OWN_DIMS = {"line_q_value": ["line"], "direction_by_clue": ["clue"]}
+UNDETERMINED = "undetermined"
 
 
 def link_result(
@@ -70,20 +86,25 @@ def link_result(
 ) -> xr.Dataset:
     """A case that could not be analysed has no answers."""
     asymmetries = _asymmetries(maps, answers, options.seed)
-    rows = []
+    both_ways = list(dict.fromkeys([*cases, *(link[::-1] for link in cases)]))
+    labels, rows = dict(zip(both_ways, _labels(both_ways), strict=True)), []
     for link, slices in cases.items():
         for case in slices:
             answer, verdict = answers.get((link, case)), verdicts[case]
             row = _curve(answer, sampling) | _conditions(maps, options, link, case, answer)
-            row |= _test(verdict, list(case.layers).index(link[0]))
+            cause = list(case.layers).index(link[0])
+            row |= _test(verdict, cause) | _direction(
+                verdict, cause, labels[link], labels[link[::-1]]
+            )
             asymmetry = asymmetries.get((link, case), (np.nan,) * 3)
             rows.append(row | _published_reading(row, *asymmetry))
 
     coords: dict[Hashable, Any] = {
-        "link": np.array(_labels(list(cases)), object),
+        "link": np.array([labels[link] for link in cases], object),
         "cause": ("link", np.array([str(cause) for cause, _ in cases], object)),
         "effect": ("link", np.array([str(effect) for _, effect in cases], object)),
         "line": np.array(LINES, object),
+        "clue": np.array(CLUES, object),
     }
     if isinstance(sampling, WindowSampling):
         heights, widths = np.transpose(sampling.sizes)
@@ -95,11 +116,10 @@ def link_result(
 
 
 def variables_of(rows: Sequence[Mapping[str, Any]], maps: Maps) -> dict[str, xr.Variable]:
-    """From a row for each link and slice, whose values may lie on lines, or sizes and samples."""
+    """From a row for each link and slice, whose values may lie on dimensions of their own."""
     variables = {}
     for name, first in rows[0].items():
-        own = ["line"] if name == "line_q_value" else ["lib_size", "sample"]
-        dims = ("link", *maps.slice_sizes, *own)
+        dims = ("link", *maps.slice_sizes, *_OWN_DIMS.get(name, ["lib_size", "sample"]))
         values = np.array([row[name] for row in rows], object if isinstance(first, str) else None)
         values = values.reshape(-1, *maps.slice_sizes.values(), *np.shape(first))
         attrs = {"long_name": _DESCRIPTIONS[name]}
@@ -154,7 +174,7 @@ def _test(verdict: Verdict, cause: int) -> dict[str, Any]:
     rho_test, null_low, null_high = verdict.evidence.rho[cause]
     return {
         "verdict": verdict.word,
-        "reason": verdict.evidence.reason.item(),
+        "reason": verdict.reason,
         "p_value": verdict.evidence.p_value,
         "q_value": verdict.q_value,
         "line_q_value": verdict.line_q,
@@ -163,6 +183,15 @@ def _test(verdict: Verdict, cause: int) -> dict[str, Any]:
         "rho_test": rho_test,
         "rho_null_low": null_low,
         "rho_null_high": null_high,
+    }
+
+
+def _direction(verdict: Verdict, cause: int, own: str, reverse: str) -> dict[str, Any]:
+    named = {None: UNDETERMINED, cause: own, 1 - cause: reverse}
+    return {
+        "direction": named[verdict.cause],
+        "direction_support": verdict.direction.support[cause],
+        "direction_by_clue": verdict.direction.by_clue * (-1 if cause else 1),
     }
 
 

@@ -12,8 +12,7 @@ from gccm_xr._files import replacing
 from gccm_xr.analyses.figures import plot
 from gccm_xr.analyses.summary import summary, view_of
 from gccm_xr.plot.backends import render
-from gccm_xr.plot.kinds import Unavailable
-from gccm_xr.plot.panels import direction
+from gccm_xr.plot.panels import Unavailable, direction
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 78rem; margin: 2rem auto;
@@ -39,6 +38,7 @@ def report(result: xr.Dataset, path: str | os.PathLike) -> None:
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{view.title}</title><style>{_STYLE}</style><h1>{view.title}</h1>",
+        *(f"<p>{escape(sentence)}</p>" for sentence in view.findings(result)),
         f'<div class="scroll">{cells}</div><h2>How to read this</h2><ul>',
         *(f"<li>{escape(note)}</li>" for note in view.notes),
         "</ul>",

@@ -7,7 +7,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gccm_xr.plot.panels import direct_link, direction, mark_best, pairs, predicted_link, with_dims
+from gccm_xr.analyses.findings import directions_in_words
+from gccm_xr.plot.panels import (
+    direct_link,
+    direction,
+    has_preset,
+    mark_best,
+    pairs,
+    predicted_link,
+    with_dims,
+)
 
 SCORES = ["rho", "mae", "rmse"]
 TUNED = ("E", "tau", "k", "theta")
@@ -30,6 +39,7 @@ class View(NamedTuple):
     scored_only: bool = False  # whether the table leaves out rows without scores
     report_columns: Sequence[str] = ()
     plot_options: Mapping[str, bool] = {}
+    findings: Callable[[xr.Dataset], list[str]] = lambda result: []  # sentences for the report
 
 
 def _with_test(result: xr.Dataset) -> xr.Dataset:
@@ -49,11 +59,16 @@ _LINK_NOTES = [
     '"linked" when q_value, the p_value adjusted for the number of pairs, is at most 0.05. '
     "Linked means dependent: a common driver also links two maps. "
     '"no link detected" does not show that there is none.',
+    "direction names the cause of a linked pair, where a model trained on simulated mechanisms is "
+    "sure enough. direction_support is its probability that this link's cause drives its effect; "
+    'the rest of a pair\'s two is "neither, or both". It is evidence, and no proof.',
+]
+_PUBLISHED_NOTES = [
     "converges is the published reading: rho rises with the library (rho_gain) and is "
     "significant for independent units. Unrelated smooth maps often converge too.",
     "leads marks a converging link whose rho clearly exceeds the reverse link's "
-    "(rho_asymmetry), unless no link was detected. It is weak evidence of direction: "
-    "unequal smoothness or noise can reverse it.",
+    "(rho_asymmetry), unless no link was detected. It follows smoothness and noise more than "
+    "causation.",
 ]
 _PARTIAL_NOTES = [
     "Each verdict here is about a direct link given the controls, which the column test names: "
@@ -61,8 +76,8 @@ _PARTIAL_NOTES = [
     "can still link a pair.",
     "rho_partial (dashed; rho_partial_full for the whole library) is the skill that remains given "
     "the predictions through the controls. It often stays above 0 for an indirect link, so it "
-    "decides nothing. rho_full, rho_gain, converges, rho_asymmetry and pearson are not adjusted "
-    "for the controls.",
+    "decides nothing. The other scores of the curves, and pearson, are not adjusted for the "
+    "controls.",
 ]
 _CURVES = (
     "Mean skill by library size, with one standard deviation over the libraries. The strip holds "
@@ -72,11 +87,15 @@ _EVIDENCE = (
     "Each line asks whether the local details of one map follow the other in some way. A pair is "
     "linked if any has a q of at most 0.05, which allows for the number of lines and of pairs."
 )
+_DIRECTION = (
+    "Each clue is a group of statistics that tend to differ between a cause and its effect. Their "
+    "parts add up to the log odds of one link against its reverse."
+)
 _MATRIX = "Skill with the whole library, for each link from row to column."
 _SHARE = "Outer rings vary little, so the share falls even for noise."
 _SCATTER = "Perfect predictions would lie on the diagonal."
-_VERDICT = ["verdict", "p_value", "q_value", "rho_full", "rho_partial_full"]
-_READING = ["rho_gain", "converges", "rho_asymmetry", "leads", "pearson", "n_lib"]
+_VERDICT = ["verdict", "p_value", "q_value", "direction", "direction_support"]
+_READING = ["rho_full", "rho_partial_full", "rho_gain", "rho_asymmetry", "pearson", "n_lib"]
 _XMAP = View(
     title="Geographical convergent cross mapping",
     mark="rho_full",
@@ -85,10 +104,12 @@ _XMAP = View(
     kinds={
         "curves": Kind("Convergence", _CURVES),
         "evidence": Kind("Evidence of a link", _EVIDENCE),
+        "direction": Kind("Direction", _DIRECTION),
         "asymmetry": Kind("Asymmetry", "A link's rho minus its reverse's, with a 95% interval."),
         "matrix": Kind("All pairs", _MATRIX, lambda result: len(pairs(result)) > 1),
     },
     notes=_LINK_NOTES,
+    findings=directions_in_words,
     report_columns=["E", "k", "exclusion"],  # by link, since their settings may be "auto"
 )
 VIEWS = {
@@ -137,7 +158,11 @@ def view_of(result: xr.Dataset) -> View:
     marked = [view for view in VIEWS.values() if view.mark in result]
     if not marked:
         raise ValueError("this Dataset is not a result; call ds.gccm.xmap, tune or predict first")
-    return VIEWS.get(str(result.attrs.get("analysis")), marked[0])
+    view = VIEWS.get(str(result.attrs.get("analysis")), marked[0])
+    if "leads" in result and has_preset(result):
+        columns, notes = [*view.columns, "converges", "leads"], [*view.notes, *_PUBLISHED_NOTES]
+        return view._replace(columns=columns, notes=notes)
+    return view
 
 
 def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:

@@ -33,14 +33,15 @@ class Details:
         self._unmixing = _unmixing(filtered)
         self._basis = filtered @ self._unmixing
         self.leverage = np.einsum("ut,ut->u", self._basis, self._basis)
-        self.explained = self.fitted(scores)
+        self.scores, self.explained = scores, self.fitted(scores)
         self.residuals = scores - self.explained
         self.own = self.filter @ self.residuals
         self.varies = bool(self.residuals.std() > _NOTHING)
 
-    def fitted(self, values: np.ndarray) -> np.ndarray:
-        """The part of a map that the terms explain."""
-        return self._terms @ (self._unmixing @ (self._basis.T @ (self.filter @ values)))
+    def fitted(self, values: np.ndarray, terms: slice = slice(None)) -> np.ndarray:
+        """The part of a map that the terms explain, or the share of some of them."""
+        weights = self._unmixing @ (self._basis.T @ (self.filter @ values))
+        return self._terms[:, terms] @ weights[terms]
 
     def of(self, maps: np.ndarray) -> np.ndarray:
         """Other maps, as (unit, map), through the same filter and beyond the same terms."""

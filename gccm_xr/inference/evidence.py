@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from gccm_xr.data.space import Tile
+from gccm_xr.inference.bands import Bands
 from gccm_xr.inference.blocks import block_t
 from gccm_xr.inference.cross_mapping import CrossMap
 from gccm_xr.inference.details import Details, unexplained
@@ -26,7 +27,8 @@ class Sample:
 
     def __init__(self, ids: np.ndarray, whole: Tile, exclusion: Exclusion) -> None:
         self.ids, self.whole, self.exclusion = ids, whole, exclusion
-        self.geometry = Geometry(whole.covariates(ids))
+        covariates = whole.covariates(ids)
+        self.geometry, self.bands = Geometry(covariates), Bands(np.column_stack(covariates[:2]))
 
     def take(self, units: np.ndarray) -> Sample:
         return Sample(self.ids[units], self.whole, self.exclusion)

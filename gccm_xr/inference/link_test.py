@@ -14,6 +14,7 @@ from gccm_xr.data.reader import Columns, Layer, Units, UnitSet
 from gccm_xr.data.space import Transform
 from gccm_xr.data.trend import Trend
 from gccm_xr.inference.cross_mapping import EXCLUSION
+from gccm_xr.inference.direction import Direction
 from gccm_xr.inference.evidence import Sample, Side
 from gccm_xr.inference.pair import FEWEST_UNITS, pair_evidence
 from gccm_xr.inference.scores import natural_spline
@@ -33,24 +34,29 @@ Pair = tuple[Hashable, Hashable, Sequence[Hashable]]  # two variables, and their
 
 
 def link_test(
-    maps: Maps, pairs: Sequence[Pair], surrogates: int = USUAL_SURROGATES, seed: int = 0
+    maps: Maps,
+    pairs: Sequence[Pair],
+    surrogates: int = USUAL_SURROGATES,
+    seed: int = 0,
+    directed: bool = True,
 ) -> Steps[dict[Case, Verdict]]:
     """The verdict on each case of the surveyed groups (a, b, *controls), on its library units."""
     cases = [case for a, b, given in pairs for case in maps.cases[a, b, *given]]
     reasons = {case: _reason(maps, case, surrogates) for case in cases}
     testable = [case for case in reasons if not reasons[case]]
-    tasks = _Tasks(maps, testable, surrogates, seed)
+    tasks = _Tasks(maps, testable, surrogates=surrogates, seed=seed, directed=directed)
 
     quantiles = yield from values_of(tasks.quantiles_of_controls(), SAMPLES)
     found = yield {case: Piece(partial(tasks.evidence, case, quantiles)) for case in testable}
 
     evidence = {case: Evidence.lacking(reason) for case, reason in reasons.items()}
-    evidence |= {case: Evidence(*arrays) for case, arrays in found.items()}
+    split = len(Evidence._fields)
+    evidence |= {case: Evidence(*arrays[:split]) for case, arrays in found.items()}
     tested = [case for case in evidence if not evidence[case].reason.item()]
     p_values = np.array([evidence[case].p_value for case in tested])
     verdicts = {case: Verdict(each) for case, each in evidence.items()}
     for case, q in zip(tested, step_up(p_values, np.ones(len(tested))), strict=True):
-        verdicts[case] = Verdict(evidence[case], q, surrogates)
+        verdicts[case] = Verdict(evidence[case], q, surrogates, Direction(*found[case][split:]))
     return verdicts
 
 
@@ -71,13 +77,13 @@ def _reason(maps: Maps, case: Case, surrogates: int) -> str:
 class _Tasks:
     """Makes the tasks of some cases. What depends on one layer and its units is made once."""
 
-    def __init__(self, maps: Maps, cases: Sequence[Case], surrogates: int, seed: int) -> None:
+    def __init__(self, maps: Maps, cases: Sequence[Case], **settings: Any) -> None:
         self._controls = {case: list(case.layers.values())[2:] for case in cases}
         reach = CONTROL_RINGS.reach if any(self._controls.values()) else 0
         self._reader, self._categorical = maps.reader.with_halo(reach), maps.categorical
         self._whole = constant(maps.space.whole())
         self._exclusion = constant(maps.space.exclusion(EXCLUSION))
-        self._surrogates, self._seed = surrogates, seed
+        self._settings = settings
         self._made: dict[Hashable, Delayed] = {}
 
     def _once(self, key: Hashable, make: Callable[[], Delayed]) -> Delayed:
@@ -86,7 +92,7 @@ class _Tasks:
         return self._made[key]
 
     def _read(self, units: UnitSet, columns: Columns) -> Delayed:
-        return self._reader.sample(units, columns, SAMPLE, self._seed, TEST_STREAM)
+        return self._reader.sample(units, columns, SAMPLE, self._settings["seed"], TEST_STREAM)
 
     def _raw(self, units: UnitSet, layer: Layer) -> Delayed:
         return self._once((layer, units.digest), lambda: self._read(units, Columns.raw(layer)))
@@ -122,8 +128,7 @@ class _Tasks:
             if not controls:
                 make = partial(task, _side, sample, read)
                 sides.append(self._once(("side", layer, units.digest), make))
-        settings = {"surrogates": self._surrogates, "seed": self._seed}
-        return task(_evidence, sample, pair, controls, sides, **settings), ()
+        return task(_evidence, sample, pair, controls, sides, **self._settings), ()
 
 
 def _quantiles(control: Units) -> np.ndarray:
@@ -153,4 +158,5 @@ def _side(sample: Sample, units: Units) -> Side:
 
 def _evidence(sample: Sample, pair: list[Units], *more: Any, **settings: Any) -> tuple:
     values = [units.states[:, 0] for units in pair]
-    return tuple(pair_evidence(sample, values, *more, **settings))
+    evidence, direction = pair_evidence(sample, values, *more, **settings)
+    return *evidence, *direction

@@ -1,10 +1,13 @@
-"""The link test of one pair, from its values at the units of a sample."""
+"""The link test and the direction of one pair, from its values at the units of a sample."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from gccm_xr.inference.details import Details
+from gccm_xr.inference.direction import Direction, direction
 from gccm_xr.inference.evidence import Sample, Side, evidence
+from gccm_xr.inference.geometry import Geometry
 from gccm_xr.inference.patches import distinct_units
 from gccm_xr.inference.scores import untied_scores
 from gccm_xr.inference.terms import Control, details_beyond, fixed_terms, with_classes
@@ -27,7 +30,8 @@ def pair_evidence(
     *,
     surrogates: int,
     seed: int,
-) -> Evidence:
+    directed: bool,
+) -> tuple[Evidence, Direction]:
     """Without controls, `sides` are the two maps alone on the whole sample."""
     controls = with_classes(controls)
     try:
@@ -41,8 +45,17 @@ def pair_evidence(
             causes = "the controls and the trend leave" if controls else "its trend leaves"
             raise _Untestable(f"{causes} nothing of one map")
     except _Untestable as reason:
-        return Evidence.lacking(str(reason))
-    return evidence(sample.geometry, a, b, surrogates, seed)
+        return Evidence.lacking(str(reason)), Direction()
+    found = evidence(sample.geometry, a, b, surrogates, seed)
+    if controls:
+        pair = [_beyond_controls(sample.geometry, side.details) for side in (a, b)]
+    return found, direction(sample.bands, *pair) if directed else Direction()
+
+
+def _beyond_controls(geometry: Geometry, details: Details) -> np.ndarray:
+    """Scores that keep their trends, since a response follows a map's whole level."""
+    of_controls = details.fitted(details.scores, slice(geometry.trends.shape[1], None))
+    return (details.scores - of_controls)[np.argsort(geometry.order)]
 
 
 def _counted_units(sample: Sample, pair: Sequence[np.ndarray]) -> np.ndarray:

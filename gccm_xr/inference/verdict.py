@@ -1,9 +1,11 @@
 """From lines of evidence to p-values, and from those to verdicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+
+from gccm_xr.inference.direction import Direction
 
 ALPHA = 0.05
 LINKED, NO_LINK, NOT_TESTED = "linked", "no link detected", "not tested"
@@ -37,12 +39,22 @@ class Verdict:
     evidence: Evidence
     q_value: float = np.nan
     surrogates: int = 0
+    direction: Direction = field(default_factory=Direction)
 
     @property
     def word(self) -> str:
         if self.evidence.reason.item():
             return NOT_TESTED
         return LINKED if self.q_value <= ALPHA else NO_LINK
+
+    @property
+    def cause(self) -> int | None:
+        """Which layer drives the other. Only a linked pair has a direction."""
+        return self.direction.cause if self.word == LINKED else None
+
+    @property
+    def reason(self) -> str:
+        return (self.direction.doubt if self.word == LINKED else self.evidence.reason).item()
 
     @property
     def line_q(self) -> np.ndarray:

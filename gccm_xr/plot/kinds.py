@@ -1,7 +1,6 @@
 """A function ``draw_<kind>`` for each figure of a result. `direct` verdicts are given controls."""
 
 import math
-from textwrap import fill
 from typing import Any
 
 import holoviews as hv
@@ -14,13 +13,22 @@ from scipy.stats import binned_statistic_2d
 from gccm_xr.data.axes import axis_order, is_geographic, spatial_dims, unwrap_longitudes
 from gccm_xr.data.geometry import Layout, read_layout
 from gccm_xr.plot import panels, style
-from gccm_xr.plot.panels import MAX_POINTS, RHO, SKILL, direction, limits, slices, with_units
+from gccm_xr.plot.evidence import ALPHA, lines_of, q_place, verdict_title
+from gccm_xr.plot.panels import (
+    MAX_POINTS,
+    RHO,
+    SKILL,
+    Unavailable,
+    direction,
+    limits,
+    slices,
+    with_units,
+)
 from gccm_xr.plot.style import BLUE, GREY, INK, ORANGE, PALE, Figure, band, dots, line, panel
 
 MAX_ROWS = 100
 _MARKERS = {BLUE: "o", ORANGE: "s"}  # of a pair's first link and its reverse
 _VERDICTS = {"linked": (BLUE, "o"), "no link detected": (GREY, "s"), "not tested": (INK, "s")}
-_ALPHA, _LEAST_Q = 0.05, 1e-4
 # Library sizes run from 0 to 1 along the axis, so that the link test's strip can lie beside them.
 _LEFT, _STRIP, _RIGHT = -0.05, 1.08, 1.38
 _AXIS_LETTERS = 45  # about as many as fit along an axis
@@ -34,10 +42,6 @@ _AXES = {
 MAX_PIXELS = 500  # along a side of an image
 _BINS = 150  # along a side, for tables too long to draw row by row
 _NO_DATA = "#C8C8C8"  # well apart from the white of a zero residual
-
-
-class Unavailable(ValueError):
-    """The result lacks what this kind of figure shows, so a report leaves the figure out."""
 
 
 def _size_axis(result: xr.Dataset) -> tuple[np.ndarray, list[tuple[float, str]], str]:
@@ -63,7 +67,8 @@ def _size_axis(result: xr.Dataset) -> tuple[np.ndarray, list[tuple[float, str]],
 
 def _curve(link: xr.Dataset, x: np.ndarray, color: str) -> list:
     name, rho, sd = direction(link.cause.item(), link.effect.item()), link.rho, link.rho_std
-    label = f"{name} (leads)" if link.leads else name
+    marks = {"drives": panels.is_driving(link), "leads": panels.has_preset(link) and link.leads}
+    label = " ".join([name, *(f"({mark})" for mark, holds in marks.items() if holds)])
     tips = {"link": name, "size": link.lib_size, "rho": rho, "sd": sd}
     # A lone size gets a narrow band, where one of no width would hide its spread.
     edges, at = (x, slice(None)) if len(x) > 1 else (x + np.array([-0.02, 0.02]), [0, 0])
@@ -78,37 +83,18 @@ def _curve(link: xr.Dataset, x: np.ndarray, color: str) -> list:
     return layers
 
 
-def _q_place(q: Any, low: float, high: float) -> Any:
-    """Where q lies on an axis that runs from 1 at `low` to the least shown at `high`."""
-    return np.interp(-np.log10(q), [0, -math.log10(_LEAST_Q)], [low, high])
-
-
-def _evidence(link: xr.Dataset) -> pd.Series:
-    """Each line's q. Results of version 0.1.0, and selections of lines, show the pair's alone."""
-    if "line" in link.dims and link.line_q_value.min() == link.q_value:
-        return link.line_q_value.to_series().dropna()
-    return pd.Series({"all lines": link.q_value.item()})
-
-
 def _strip(link: xr.Dataset, bottom: float, top: float) -> list:
     """The link test: the pair is linked if any line of its evidence passes the mark."""
-    q, margin = _evidence(link), 0.05 * (top - bottom)
+    q, margin = lines_of(link), 0.05 * (top - bottom)
     x = np.linspace(_STRIP, _RIGHT, len(q) + 2)[1:-1]
-    y, mark = (_q_place(v, bottom + margin, top - margin) for v in (q.to_numpy(), _ALPHA))
+    y, mark = (q_place(v, bottom + margin, top - margin) for v in (q.to_numpy(), ALPHA))
     layers = [band([_STRIP, _RIGHT], bottom, top, PALE), line(_STRIP, [bottom, top], INK, 0.7)]
     layers.append(line([_STRIP, _RIGHT], mark, INK, 0.7, line_dash="dashed", label="q = 0.05"))
-    for color, shown in (INK, (q <= _ALPHA).to_numpy()), (GREY, (q > _ALPHA).to_numpy()):
+    for color, shown in (INK, (q <= ALPHA).to_numpy()), (GREY, (q > ALPHA).to_numpy()):
         if shown.any():
             tips = {"line": q.index[shown], "q": q[shown].to_numpy()}
             layers.append(dots(x[shown], y[shown], color, 6, tips))
     return layers
-
-
-def _verdict_title(link: xr.Dataset, where: str, p_or_q: str, direct: bool) -> list[str]:
-    *pair, verdict, q = (link[name].item() for name in ("cause", "effect", "verdict", "q_value"))
-    question = fill(f"{panels.direct_link(link, *pair)}:", 40) if direct else ""
-    answer = verdict if np.isnan(q) else f"{verdict}, {p_or_q} = {q:.2g}"
-    return [" and ".join(pair), where, question, answer]
 
 
 def draw_curves(result: xr.Dataset, direct: bool = False) -> Figure:
@@ -132,42 +118,10 @@ def draw_curves(result: xr.Dataset, direct: bool = False) -> Figure:
             layers += _strip(links[0], bottom, top)
             strip_tick = (_STRIP + _RIGHT) / 2, "link test:\nlines of\nevidence"
             axes |= {"xlim": (_LEFT, _RIGHT), "xticks": [*size_ticks, strip_tick]}
-        title = _verdict_title(links[0], where, p_or_q, direct)
+        title = verdict_title(links[0], where, p_or_q, direct)
         return panel(layers, title, (xlabel, SKILL), ylim=(bottom, top), **axes)
 
-    parts = slices(result, "rho_full", "link", "lib_size")
-    return style.layout(
-        one_panel, [(*part, pair) for pair in panels.pairs(result) for part in parts]
-    )
-
-
-def draw_evidence(result: xr.Dataset, direct: bool = False) -> Figure:
-    """The q of each line of evidence in the link test, one panel a pair."""
-    if "line" not in result.dims or result.line_q_value.isnull().all():
-        raise Unavailable("no pair has lines of evidence; see `reason`, or compute the result anew")
-    ticks = [(_q_place(q, 0, 1), f"{q:g}") for q in (1, _ALPHA, 1e-3)] + [
-        (1, f"\u2264{_LEAST_Q:g}")
-    ]
-    names = result.line.to_numpy()
-    rows, ylim = -np.arange(len(names)), (0.4 - len(names), 0.6)
-
-    def one_panel(where: str, part: xr.Dataset, positions: list[int]) -> Figure:
-        link = part.isel(link=positions[0])
-        q, layers = link.line_q_value.to_numpy(), [line(_q_place(_ALPHA, 0, 1), ylim, INK, 0.7)]
-        for color, shown in (BLUE, q <= _ALPHA), (GREY, q > _ALPHA):
-            if shown.any():
-                layers.append(
-                    dots(_q_place(q[shown], 0, 1), rows[shown], color, 8, {"q": q[shown]})
-                )
-        jumps = "shared jumps: calm parts only" if link.shared_jumps else ""
-        axes: dict = {"xticks": ticks, "yticks": zip(rows, names, strict=True), "ylim": ylim}
-        title = [*_verdict_title(link, where, "q", direct), jumps]
-        return panel(layers, title, ("q", "line of evidence"), xlim=(-0.05, 1.05), **axes)
-
-    parts = slices(result, "rho_full", "link", "lib_size")
-    return style.layout(
-        one_panel, [(*part, pair) for pair in panels.pairs(result) for part in parts]
-    )
+    return style.layout(one_panel, panels.by_pair(result))
 
 
 def draw_asymmetry(result: xr.Dataset, direct: bool = False) -> Figure:
@@ -206,15 +160,15 @@ def draw_matrix(result: xr.Dataset, direct: bool = False) -> Figure:
     positions, names = pd.factorize(np.append(result.cause, result.effect))
     row, column = np.split(positions, 2)
     clim = limits(0, result.rho_full, margin=0)
-    key = f"* {'directly linked' if direct else 'linked'}; outlined: leads"
+    key = f"* {'directly linked' if direct else 'linked'}; outlined: drives"
 
     def one_panel(where: str, part: xr.Dataset) -> Figure:
         cells = np.full((3, len(names), len(names)), np.nan)
-        cells[:, row, column] = part.rho_full, part.leads, part.verdict == "linked"
-        rho, leads, linked = cells
+        cells[:, row, column] = part.rho_full, panels.is_driving(part), part.verdict == "linked"
+        rho, drives, linked = cells
         table = pd.DataFrame(rho, names, names).rename_axis(index="X", columns="Y")
         title = [f"Links {direction('X', 'Y')}", where, key]
-        return style.heatmap(table, title, clim, outlined=leads == 1, starred=linked == 1)
+        return style.heatmap(table, title, clim, outlined=drives == 1, starred=linked == 1)
 
     return style.layout(one_panel, slices(result, "rho_full", "link", "lib_size"))
 

@@ -13,6 +13,10 @@ RHO = "\N{GREEK SMALL LETTER RHO}"
 SKILL = f"cross-map skill {RHO}"
 
 
+class Unavailable(ValueError):
+    """The result lacks what this kind of figure shows, so a report leaves the figure out."""
+
+
 def with_dims(result: xr.Dataset, *dims: str) -> xr.Dataset:
     """Undo a selection of one label along these dimensions."""
     return result.expand_dims([d for d in dims if d in result.coords and d not in result.dims])
@@ -36,6 +40,30 @@ def pairs(result: xr.Dataset) -> list[list[int]]:
     for i, pair in enumerate(zip(*names, strict=True)):
         found.setdefault(frozenset(pair), []).append(i)
     return list(found.values())
+
+
+def by_pair(result: xr.Dataset) -> list[tuple[str, xr.Dataset, list[int]]]:
+    """For each pair and slice, its line for a title, the slice, and its links' positions."""
+    parts = slices(result, "rho_full", "link", "lib_size")
+    return [(*part, pair) for pair in pairs(result) for part in parts]
+
+
+def has_preset(result: xr.Dataset) -> bool:
+    """Whether the call asked for a published method, whose own reading is then shown too."""
+    return bool(json.loads(result.attrs.get("settings", "{}")).get("preset"))
+
+
+def is_driving(result: xr.Dataset) -> xr.DataArray:
+    """Whether each link is its pair's direction. Results of version 0.1.0 have none."""
+    return result.get("direction", result.verdict) == result.link
+
+
+def named_direction(link: xr.Dataset) -> tuple[str, str] | None:
+    """The cause and the effect of one link's pair, if they are determined."""
+    if link.get("direction", "undetermined") == "undetermined":
+        return None
+    cause, effect = link.cause.item(), link.effect.item()
+    return (cause, effect) if is_driving(link) else (effect, cause)
 
 
 def mark_best(result: xr.Dataset) -> xr.Dataset:

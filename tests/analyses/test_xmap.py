@@ -58,7 +58,9 @@ def test_lists_equal_single_calls():
     together = quick(ds, ["a", "c", "d", "a", "b"], "b", surrogates=39).drop_vars(adjusted)
     assert together.sizes["link"] == 6
     for cause in "acd":
-        alone = quick(ds, cause, "b", surrogates=39).drop_vars([*adjusted, "verdict", "leads"])
+        alone = quick(ds, cause, "b", surrogates=39).drop_vars(
+            [*adjusted, "verdict", "leads", "direction", "reason"]
+        )
         assert_same(together[list(alone)].sel(link=alone.link), alone)
 
 

@@ -16,7 +16,7 @@ def fields():
 
 @pytest.fixture(scope="session")
 def two_pairs(fields):
-    """One pair is linked. Its first link leads, since a square is predicted better than a root."""
+    """One pair is linked. Its second link is the true one, and its first link leads."""
     ds = fields.assign(rain=fields.crop**2)
     return ds.gccm.xmap(["rain", "other"], "crop", lib_sizes=[10, 100, 1000], samples=4)
 

@@ -13,7 +13,7 @@ def test_curves_show_each_pair_with_its_verdict(two_pairs):
     low, _, high, _ = result.q_value.values
     assert first.get_title() == f"rain and crop\nlinked, q = {low:.2g}"
     assert second.get_title() == f"other and crop\nno link detected, q = {high:.2g}"
-    assert legend(first) == ["rain → crop (leads)", "crop → rain", "q = 0.05"]
+    assert legend(first) == ["rain → crop", "crop → rain (drives)", "q = 0.05"]
     curves = [line.get_xydata() for line in first.lines if len(line.get_xdata()) == 3]
     np.testing.assert_allclose([xy[:, 1] for xy in curves], result.rho[:2])
     ticks = dict(zip(plain(first.get_xticklabels()), first.get_xticks(), strict=True))
@@ -45,6 +45,34 @@ def test_evidence_has_a_row_for_each_line(two_pairs, years):
         years.gccm.plot("evidence")
 
 
+def test_direction_shows_each_clues_part(two_pairs, years):
+    link = two_pairs.sel(link="rain->crop")
+    figure = link.gccm.plot("direction")
+    markers = figure.traverse(specs=[lambda element: type(element) is hv.Scatter])
+    shown = {y: x for dots in markers for x, y in zip(dots["x"], dots["y"], strict=True)}
+    np.testing.assert_allclose([shown[-row] for row in range(5)], link.direction_by_clue)
+    (axes,) = panels(figure)
+    assert plain(axes.get_yticklabels()) == list(link.clue.values)
+    assert "direction: crop → rain" in axes.get_title()
+    with pytest.raises(ValueError, match="no pair has clues"):
+        years.gccm.plot("direction")
+
+
+def test_the_report_gives_the_direction_in_a_sentence(two_pairs, tmp_path):
+    two_pairs.sel(link=["rain->crop"]).gccm.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    support = two_pairs.direction_support.sel(link="crop->rain").item()
+    assert f"crop appears to drive rain, with a support of {support:.2f}." in page
+    assert "leads" not in page
+
+
+def test_a_preset_shows_the_published_reading(fields):
+    ds = fields.assign(rain=fields.crop**2)
+    result = ds.gccm.xmap("rain", "crop", preset="spedm", lib_sizes=[8, 40], stride_ratio=1)
+    assert {"converges", "leads", "direction"} <= set(result.gccm.summary())
+    assert legend(panels(result.gccm.plot())[0])[0] == "rain → crop (leads)"
+
+
 def test_windows_slices_and_missing_years(years):
     full, empty = panels(years.gccm.plot())
     assert empty.get_title() == "rain and crop\nyear = 2002\nnot tested"
@@ -56,7 +84,7 @@ def test_windows_slices_and_missing_years(years):
 def test_one_size_and_partial_rho(partial):
     one = partial.sel(link="crop->rain", lib_size=100)
     (axes,) = panels(one.gccm.plot())
-    assert legend(axes)[:2] == ["crop → rain (leads)", "crop → rain, partial"]
+    assert legend(axes)[:2] == ["crop → rain", "crop → rain, partial"]
     assert plain(axes.get_xticklabels())[0] == "100"
     assert [one.rho_partial.item()] in [list(line.get_ydata()) for line in axes.lines]
 
@@ -98,10 +126,11 @@ def test_matrix_runs_from_row_to_column(two_pairs):
     columns = dict(zip(plain(axes.get_xticklabels()), axes.get_xticks(), strict=True))
     cell, rho = (columns["crop"], rows["rain"]), result.rho_full.sel(link="rain->crop").item()
     assert figure.get(0)[cell] == rho
+    reverse = columns["rain"], rows["crop"]
     written = {text.get_position(): text.get_text() for text in axes.texts}
     assert written[cell] == f"{rho:.2f}*"
     assert "*" not in written[columns["crop"], rows["other"]]
-    assert np.abs(np.nanmean(axes.lines[0].get_xydata(), axis=0) - cell).max() < 0.5
+    assert np.abs(np.nanmean(axes.lines[0].get_xydata(), axis=0) - reverse).max() < 0.5
 
 
 @pytest.mark.parametrize("kind", ["curves", "asymmetry", "matrix"])

@@ -26,7 +26,7 @@ def test_names_cannot_add_markup(awkward, tmp_path):
     ("result", "headings"),
     [
         ("years", ["Convergence"]),
-        ("two_pairs", ["Convergence", "Evidence of a link", "Asymmetry", "All pairs"]),
+        ("two_pairs", ["Convergence", "Evidence of a link", "Direction", "Asymmetry", "All pairs"]),
         ("tuned", ["Skill"]),
         ("false_neighbors", ["Share by E"]),
         ("predicted", ["Observed and predicted", "Residuals"]),

@@ -7,7 +7,8 @@ def test_a_row_holds_its_links_variables(two_pairs):
     result = two_pairs
     table = result.gccm.summary()
     assert list(table.index) == ["rain->crop", "crop->rain", "other->crop", "crop->other"]
-    assert {"verdict", "q_value", "rho_full", "converges", "leads", "pearson"} <= set(table)
+    assert {"verdict", "q_value", "rho_full", "direction", "pearson"} <= set(table)
+    assert {"converges", "leads"}.isdisjoint(table)
     for column in table:
         np.testing.assert_array_equal(table[column], result[column])
 
