@@ -19,13 +19,17 @@ import pandas as pd
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from benchmarks import mechanisms, real_pairs, unrelated
+from benchmarks import confounded, mechanisms, real_pairs, unrelated
 from benchmarks.tables import markdown
 
 FAMILIES = {
     "Kept out of training": mechanisms.KEPT_OUT,
     "Like some in training": mechanisms.FAMILIAR,
     "Without a direction": mechanisms.UNDIRECTED,
+}
+CONTROLLED = {
+    "A common driver": partial(confounded.driven, direct=True),
+    "A mediator": partial(confounded.chain, links=["tanh"], direct=True),
 }
 RULES = ["`direction`", "`leads`", "Published", "RECI"]
 
@@ -59,15 +63,26 @@ def judged(ds: xr.Dataset, cause: str, effect: str) -> dict[str, Any]:
     return dict(zip(RULES, signs, strict=True)) | about
 
 
+def given_a_control(name: str, rng: np.random.Generator) -> dict[str, Any]:
+    ds = CONTROLLED[name](rng)
+    cheap = {"lib_sizes": [20], "samples": 1, "pred": 20, "progress": False}
+    result = ds.gccm.partial("cause", "effect", given="control", **cheap)
+    forward, reverse = 1 * (result.direction == result.link).values
+    return {RULES[0]: forward - reverse}
+
+
 def measured(args: argparse.Namespace, row: tuple[str, Any]) -> pd.DataFrame:
     group, name = row
+    rng = np.random.default_rng([args.seed, zlib.crc32(str(name).encode())])
     warnings.filterwarnings("ignore", "taken as planar")  # the real point files have no CRS
     with dask.config.set(scheduler="sync"), threadpool_limits(1):
         if group == "Real":
             file, cause, effect = name
             found = [judged(unrelated.opened(args.data / "pairs" / file), cause, effect)]
+        elif group == "Given a control":
+            found = [given_a_control(name, rng) for _ in range(args.pairs)]
         else:
-            rng, found = np.random.default_rng([args.seed, zlib.crc32(name.encode())]), []
+            found = []
             for _ in range(args.pairs):
                 pair = zip("ab", FAMILIES[group][name](rng), strict=True)
                 found.append(judged(xr.Dataset({n: (("y", "x"), v) for n, v in pair}), "a", "b"))
@@ -75,7 +90,8 @@ def measured(args: argparse.Namespace, row: tuple[str, Any]) -> pd.DataFrame:
 
 
 def rates(name: str, pairs: pd.DataFrame) -> dict[str, Any]:
-    shares = {rule: [100 * np.mean(pairs[rule] == sign) for sign in (1, -1)] for rule in RULES}
+    rules = pairs[RULES].dropna(axis=1)
+    shares = {rule: [100 * np.mean(pairs[rule] == sign) for sign in (1, -1)] for rule in rules}
     return {"Pairs": f"{name} ({len(pairs)})"} | {
         rule: f"{right:.0f} / {wrong:.0f}" for rule, (right, wrong) in shares.items()
     }
@@ -88,6 +104,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     rows: list = [(group, name) for group, families in FAMILIES.items() for name in families]
+    rows += [("Given a control", name) for name in CONTROLLED]
     if args.data:
         listed = real_pairs.listed(args.data)[["file", "cause", "effect"]]
         rows += [("Real", tuple(pair)) for pair in listed.values]

@@ -111,8 +111,9 @@ def test_with_a_control_direction_is_judged_on_what_it_leaves():
     ds, driver = simulate.static(link="square", share=0.8), simulate.field(kind="exp2", seed=5)
     ds = ds.assign(effect=ds.effect + 10 * driver, driver=driver)
     result = ds.gccm.partial("cause", "effect", given="driver", **CHEAP)
-    assert result.direction[0] == "cause->effect"
-    assert result.direction_support[0] > judged(ds).direction_support[0]
+    forward, reverse = result.direction_support
+    assert forward > 0.5 > judged(ds).direction_support[0]
+    assert reverse < 0.05
 
 
 @pytest.mark.parametrize(
