@@ -58,6 +58,9 @@ OUTCOMES = {
         and (made["given"].rho_partial_full < made["given"].rho_full).all()
     ),
     "contributing": lambda made: made["result"].rho_full.min() > 0.3,
+    "direction": lambda made: (
+        (made["result"].direction == "cause->effect").all() and drawn("direction.png")
+    ),
     "figures": lambda made: drawn("curves.png", "states.png", "report.html", "curves.pdf"),
     "inputs": lambda made: made["ds"].elev.shape == (48, 48) and "geometry" in made["counties"],
     "reading-a-result": lambda made: linked(made["result"], "cause->effect"),

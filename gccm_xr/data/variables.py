@@ -10,6 +10,7 @@ import xarray as xr
 
 from gccm_xr.checks import suggestion
 from gccm_xr.data.decoding import decoded
+from gccm_xr.data.grid import TILE_SIDE
 from gccm_xr.data.near_duplicates import label_tolerance, merge_near_duplicates
 from gccm_xr.data.space import Space
 
@@ -55,7 +56,7 @@ def control(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
         array = xr.DataArray(np.where(codes < 0, np.nan, codes), array.coords, array.dims)
     if set(array.dims) & set(space.dims) and not set(array.dims) >= set(space.dims):
         sizes = dict(array.sizes) | dict(zip(space.dims, space.shape, strict=True))
-        array = xr.DataArray(array.variable.to_base_variable().set_dims(sizes))
+        array = xr.DataArray(array.variable.to_base_variable().chunk(TILE_SIDE).set_dims(sizes))
     return _as_numbers(array, name, space, ds.attrs)
 
 

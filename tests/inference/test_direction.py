@@ -108,12 +108,10 @@ def test_maps_unlike_any_in_training_are_undetermined_and_say_so():
 
 
 def test_with_a_control_direction_is_judged_on_what_it_leaves():
-    ds, driver = simulate.static(link="square", share=0.8), simulate.field(kind="exp2", seed=5)
+    ds, driver = simulate.static(cause="exp4", share=0.7), simulate.field(kind="exp2", seed=99)
     ds = ds.assign(effect=ds.effect + 10 * driver, driver=driver)
     result = ds.gccm.partial("cause", "effect", given="driver", **CHEAP)
-    forward, reverse = result.direction_support
-    assert forward > 0.5 > judged(ds).direction_support[0]
-    assert reverse < 0.05
+    assert (judged(ds).direction[0], result.direction[0]) == ("undetermined", "cause->effect")
 
 
 @pytest.mark.parametrize(
