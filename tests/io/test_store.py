@@ -300,7 +300,7 @@ quick(raster(), store={str(store)!r})
     assert_same(gccm_xr.open_result(store), quick(raster()))
 
 
-@pytest.mark.parametrize("where", ["disk", "s3"])
+@pytest.mark.parametrize("where", ["disk", pytest.param("s3", marks=pytest.mark.slow)])
 def test_an_overwrite_that_fails_at_any_write_leaves_one_whole_result(where, tmp_path, request):
     bucket, options = request.getfixturevalue("s3") if where == "s3" else (tmp_path, None)
     old, new, seen = small(), small(E=4), []

@@ -23,6 +23,7 @@ def test_holoviews_saves_the_same_colours(awkward, tmp_path):
             assert np.all(pixels == color, axis=-1).sum() > 20
 
 
+@pytest.mark.slow
 def test_a_new_process_keeps_its_backends(false_neighbors, tmp_path):
     code = """
 import holoviews as hv, hvplot, matplotlib as mpl, xarray as xr, gccm_xr

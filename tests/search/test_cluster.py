@@ -45,6 +45,7 @@ def assert_shared_by_both_workers(cluster, call):
     assert min(searches.values()) >= searches.total() / 5
 
 
+@pytest.mark.slow
 def test_a_one_chunk_raster_keeps_both_workers_busy(cluster):
     ds = raster((60, 60)).chunk()
 
@@ -77,6 +78,7 @@ def signatures():
     }
 
 
+@pytest.mark.slow
 def test_workers_need_no_signature_that_threads_do_not(cluster):
     """Arrays that have crossed the network may be read-only, which numba types apart."""
     ds = raster((60, 60))
@@ -124,6 +126,7 @@ def test_input_and_result_on_s3_without_credentials_in_either(cluster, s3, caplo
     assert options["secret"] not in written
 
 
+@pytest.mark.slow
 def test_a_write_that_s3_denies_is_clear_and_resumable(cluster, s3, threaded, caplog):
     bucket, options = s3
     place = {"store": f"{bucket}/denied.zarr", "storage_options": options}
