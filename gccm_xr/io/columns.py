@@ -19,7 +19,7 @@ NUMBER_LIKE = re.compile(
     r"([.,]\d*)?|[.,]\d+|inf(inity)?)(e[-+]?\d+)?[-)%$€£¥\s]*",
     re.IGNORECASE,
 )
-_TYPESET = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH FULL STOP}", "-.")
+_TYPESET = str.maketrans("\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "--.")
 _LABEL = re.compile(r"[A-Za-z_]*\d\w*")  # 12 and 12A, or Earth Engine's hexadecimal index
 _INTEGER = re.compile(r"-?[1-9]\d{0,17}|0")
 

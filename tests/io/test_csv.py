@@ -50,6 +50,7 @@ def test_a_class_called_total(read):
 
 
 SAME = {
+    "full-width minus": (CLEAN.replace("-4", "\uff0d\uff14"), {}),
     "decimal commas": (SEMICOLONS.replace(".", ","), {}),
     "tabs": (CLEAN.replace(",", "\t"), {}),
     "byte-order mark": ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
