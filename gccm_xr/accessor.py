@@ -402,8 +402,7 @@ class GccmAccessor:
         ----------
         kind : str, default the first that fits
             "curves", "evidence", "direction", "asymmetry" or "matrix" for `xmap`;
-            "surface" for `tune`; "scatter" or
-            "map" for `predict`; "share" for false neighbours.
+            "surface" for `tune`; "scatter" or "map" for `predict`; "share" for false neighbours.
         path : path ending in .png, .svg, .pdf or .html, optional
             Also save the figure there. No browser is needed.
 

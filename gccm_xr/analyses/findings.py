@@ -13,14 +13,15 @@ def directions_in_words(result: xr.Dataset) -> list[str]:
     """A sentence on each linked pair and slice."""
     if "clue" not in result.dims:
         return []
-    panels = by_pair(with_dims(result, "link"))
-    linked = [each for each in panels if each[1].verdict.values[each[2][0]] == LINKED]
-    sentences = [
-        _sentence(where, part.isel(link=links[0]))
-        for where, part, links in linked[:_MOST_SENTENCES]
+    linked = [
+        (where, part, positions[0])
+        for where, part, positions in by_pair(with_dims(result, "link"))
+        if part.verdict.values[positions[0]] == LINKED
     ]
-    rest = len(linked) - len(sentences)
-    return sentences + [f"The table has {rest:,} more linked pairs."] * bool(rest)
+    sentences = [_sentence(where, part.isel(link=i)) for where, part, i in linked[:_MOST_SENTENCES]]
+    if rest := len(linked) - len(sentences):
+        sentences.append(f"The table has {rest:,} more linked pairs.")
+    return sentences
 
 
 def _sentence(where: str, link: xr.Dataset) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from gccm_xr.inference.details import unexplained
-from gccm_xr.inference.geometry import weighted_sums
+from gccm_xr.inference.geometry import Smoothing
 
 _ROUNDS = 1, 3, 12, 32  # of smoothing from band to band: over 0.7, 1.4, 2.8 and 4.9 unit spacings
 _NEAR = 10
@@ -19,13 +19,8 @@ class Bands:
         gaps, near = KDTree(xy).query(xy, _NEAR)
         # The weights fall to 0 at the farthest, so it does not matter which of equals that is.
         weights = (1 - (gaps / gaps[:, -1:].clip(1e-12)) ** 2) ** 2
-        self._smoothing = weighted_sums(weights / weights.sum(axis=1, keepdims=True), near)
+        self.smoothed = Smoothing(weights, near)
         self._plane = np.column_stack([np.ones(len(xy)), xy])
-
-    def smoothed(self, maps: np.ndarray, rounds: int) -> np.ndarray:
-        for _ in range(rounds):
-            maps = self._smoothing @ maps
-        return maps
 
     def of(self, maps: np.ndarray) -> np.ndarray:
         """(band, map, unit) from fine to broad, of (unit, map)."""

@@ -22,9 +22,8 @@ CLUES = (
 _SCORE, _VALUE = 0, 1  # the first two curves of a map; polynomials of its rank follow
 _DEGREE, _LEVEL_DEGREE = 5, 3
 _LOCAL = slice(1, 4)  # bands with many independent values, and more than noise
-_BAND_WEIGHTS = np.array(
-    [0.6, 0.6, 0.36, 0.13, 0.05, 0.03]
-)  # about as their numbers of independent values
+# Bands count about as their numbers of independent values.
+_BAND_WEIGHTS = np.array([0.6, 0.6, 0.36, 0.13, 0.05, 0.03])
 
 
 class _Map(NamedTuple):

@@ -22,6 +22,18 @@ def weighted_sums(weights: np.ndarray, units: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((weights.ravel(), units.ravel(), np.arange(n + 1) * each), (n, n))
 
 
+class Smoothing:
+    """Each round replaces a unit's value by a weighted mean over the units that are `near` it."""
+
+    def __init__(self, weights: np.ndarray, near: np.ndarray) -> None:
+        self._means = weighted_sums(weights / weights.sum(axis=1, keepdims=True), near)
+
+    def __call__(self, values: np.ndarray, rounds: int) -> np.ndarray:
+        for _ in range(rounds):
+            values = self._means @ values
+        return values
+
+
 class Geometry:
     """Built from places alone, so it is the same for rasters, polygons and points.
 
@@ -41,7 +53,7 @@ class Geometry:
 
         self.gaps, self.near = KDTree(xy).query(xy, 1 + _NEAR)
         weights = np.exp(-((self.gaps / self.gaps[:, -1:].clip(1)) ** 2))
-        self._smoothing = weighted_sums(weights / weights.sum(axis=1, keepdims=True), self.near)
+        self.smoothed = Smoothing(weights, self.near)
 
         # Broader details are alike over a greater distance, and need larger blocks.
         self.fine_blocks, self.broad_blocks = (block_members(list(xy.T), side) for side in (6, 4))
@@ -51,12 +63,6 @@ class Geometry:
 
     def __len__(self) -> int:
         return len(self.order)
-
-    def smoothed(self, values: np.ndarray, rounds: int) -> np.ndarray:
-        """Each round is a weighted mean over a unit and its eight nearest."""
-        for _ in range(rounds):
-            values = self._smoothing @ values
-        return values
 
 
 def _whole_numbers(xy: np.ndarray) -> np.ndarray:

@@ -44,7 +44,7 @@ def link_test(
     cases = [case for a, b, given in pairs for case in maps.cases[a, b, *given]]
     reasons = {case: _reason(maps, case, surrogates) for case in cases}
     testable = [case for case in reasons if not reasons[case]]
-    tasks = _Tasks(maps, testable, surrogates=surrogates, seed=seed, directed=directed)
+    tasks = _Tasks(maps, testable, surrogates, seed, directed)
 
     quantiles = yield from values_of(tasks.quantiles_of_controls(), SAMPLES)
     found = yield {case: Piece(partial(tasks.evidence, case, quantiles)) for case in testable}
@@ -77,13 +77,16 @@ def _reason(maps: Maps, case: Case, surrogates: int) -> str:
 class _Tasks:
     """Makes the tasks of some cases. What depends on one layer and its units is made once."""
 
-    def __init__(self, maps: Maps, cases: Sequence[Case], **settings: Any) -> None:
+    def __init__(
+        self, maps: Maps, cases: Sequence[Case], surrogates: int, seed: int, directed: bool
+    ) -> None:
         self._controls = {case: list(case.layers.values())[2:] for case in cases}
         reach = CONTROL_RINGS.reach if any(self._controls.values()) else 0
         self._reader, self._categorical = maps.reader.with_halo(reach), maps.categorical
         self._whole = constant(maps.space.whole())
         self._exclusion = constant(maps.space.exclusion(EXCLUSION))
-        self._settings = settings
+        self._seed = seed
+        self._settings = {"surrogates": surrogates, "seed": seed, "directed": directed}
         self._made: dict[Hashable, Delayed] = {}
 
     def _once(self, key: Hashable, make: Callable[[], Delayed]) -> Delayed:
@@ -92,7 +95,7 @@ class _Tasks:
         return self._made[key]
 
     def _read(self, units: UnitSet, columns: Columns) -> Delayed:
-        return self._reader.sample(units, columns, SAMPLE, self._settings["seed"], TEST_STREAM)
+        return self._reader.sample(units, columns, SAMPLE, self._seed, TEST_STREAM)
 
     def _raw(self, units: UnitSet, layer: Layer) -> Delayed:
         return self._once((layer, units.digest), lambda: self._read(units, Columns.raw(layer)))

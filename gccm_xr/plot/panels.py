@@ -55,7 +55,7 @@ def has_preset(result: xr.Dataset) -> bool:
 
 def is_driving(result: xr.Dataset) -> xr.DataArray:
     """Whether each link is its pair's direction. Results of version 0.1.0 have none."""
-    return result.get("direction", result.verdict) == result.link
+    return result.link == result.get("direction", "undetermined")
 
 
 def named_direction(link: xr.Dataset) -> tuple[str, str] | None:

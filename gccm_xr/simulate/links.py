@@ -158,8 +158,8 @@ def logistic_lattice(
         # The floor keeps a suppressed cell from going negative and diverging.
         effect = np.clip(effect * (rate[1] * (1 - effect) - coupling * cause), 1e-6, 1)
         cause = rate[0] * cause * (1 - cause)
-        cause += moved[0] / 4 * _laplacian(cause)
-        effect += moved[1] / 4 * _laplacian(effect)
+        cause += moved[0] / 4 * laplacian(cause)
+        effect += moved[1] / 4 * laplacian(effect)
     return as_dataset("cause->effect" if coupling else "none", cause=cause, effect=effect)
 
 
@@ -193,8 +193,8 @@ def reaction_diffusion(
     dt = 0.03 if 0.03 * max(spread) <= 0.2 else 0.2 / max(spread)
     cause, effect = RandomMaps(shape, seed).rng.uniform(0, 1, (2, *shape))
     for _ in range(round(duration / dt)):
-        effect += dt * (spread[1] * _laplacian(effect) + effect * (coupling * cause - effect))
-        cause += dt * (spread[0] * _laplacian(cause) - cause**2)
+        effect += dt * (spread[1] * laplacian(effect) + effect * (coupling * cause - effect))
+        cause += dt * (spread[0] * laplacian(cause) - cause**2)
     return as_dataset("cause->effect" if coupling else "none", cause=cause, effect=effect)
 
 
@@ -204,7 +204,7 @@ def _respond(link: str, cause: np.ndarray) -> np.ndarray:
     return standardize(_RESPONSES[link](cause))
 
 
-def _laplacian(values: np.ndarray) -> np.ndarray:
+def laplacian(values: np.ndarray) -> np.ndarray:
     return ndimage.laplace(values, mode="nearest")
 
 

@@ -7,6 +7,7 @@ from scipy import fft, ndimage
 from scipy.special import expit
 
 from gccm_xr.simulate.fields import RandomMaps, Shape, mix, standardize
+from gccm_xr.simulate.links import laplacian
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -242,4 +243,4 @@ def _skewed_arch(values: np.ndarray) -> np.ndarray:
 
 def _spread(values: np.ndarray, share: float) -> np.ndarray:
     """Each cell passes this share to each of its four neighbours."""
-    return values + share * ndimage.laplace(values, mode="nearest")
+    return values + share * laplacian(values)

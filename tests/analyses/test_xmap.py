@@ -59,7 +59,7 @@ def test_lists_equal_single_calls():
     assert together.sizes["link"] == 6
     for cause in "acd":
         alone = quick(ds, cause, "b", surrogates=39).drop_vars(
-            [*adjusted, "verdict", "leads", "direction", "reason"]
+            [*adjusted, "verdict", "leads", "direction"]
         )
         assert_same(together[list(alone)].sel(link=alone.link), alone)
 
