@@ -45,7 +45,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pattern, status, times = json.loads(fault.read_text()) if fault.exists() else ("", 0, 0)
         if times and re.search(pattern, f"{self.command} {self.path} {wanted}"):
             fault.write_text(json.dumps([pattern, status, times - 1]))
-            return self.send_error(status)
+            return status and self.send_error(status)  # 0 hangs up without an answer
         file = Path(unquote(urlsplit(self.path).path[1:]))
         if not file.exists() or (file.is_dir() and not Path("listings").exists()):
             return self.send_error(404)

@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from types import ModuleType
@@ -149,10 +149,13 @@ async def _retrying_client(**options: Any) -> Any:
 
 
 async def _retry(request: Any, send: Any) -> Any:
+    from aiohttp import ServerDisconnectedError
+
     for attempt in range(RETRIES):
-        response = await send(request)
-        if response.status < 500 and response.status != 429:
-            return response
-        response.release()
+        with suppress(ServerDisconnectedError):
+            response = await send(request)
+            if response.status < 500 and response.status != 429:
+                return response
+            response.release()
         await asyncio.sleep(FIRST_RETRY_SECONDS * 2**attempt)
     return await send(request)

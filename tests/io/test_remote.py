@@ -49,6 +49,14 @@ def test_a_passing_503_is_retried_on_opening_and_on_reading(site, name, requests
     assert_holds(ds, expected)
 
 
+@pytest.mark.parametrize("name", ["m.zarr", "m.nc"])
+def test_a_server_that_hangs_up_is_asked_again(site, name):
+    save(expected := raster((90, 90)), site.folder / name)
+    ds = open_dataset(f"{site.url}/{name}")
+    site.fail("GET", 0, times=4)
+    assert_holds(ds, expected)
+
+
 @pytest.mark.parametrize("name", ["m.tif", "m.zarr", "m.nc"])
 def test_a_file_rewritten_on_a_server_gives_its_new_values(site, name):
     for ds in raster(), raster(seed=1), raster((30, 30), seed=2):
