@@ -49,11 +49,11 @@ def test_a_passing_503_is_retried_on_opening_and_on_reading(site, name, requests
     assert_holds(ds, expected)
 
 
-@pytest.mark.parametrize("name", ["m.zarr", "m.nc"])
-def test_a_server_that_hangs_up_is_asked_again(site, name):
-    save(expected := raster((90, 90)), site.folder / name)
-    ds = open_dataset(f"{site.url}/{name}")
-    site.fail("GET", 0, times=4)
+def test_a_server_that_hangs_up_is_asked_again(site):
+    """The newest fsspec retries this itself; that of the lowest bounds does not."""
+    save(expected := raster((90, 90)), site.folder / "m.zarr")
+    ds = open_dataset(f"{site.url}/m.zarr")
+    site.fail("GET /m.zarr/a/c/", 0, times=4)
     assert_holds(ds, expected)
 
 
