@@ -30,6 +30,7 @@ Metric = Literal["euclidean", "manhattan"]
 Units = ArrayLike | None
 Path = str | PathLike
 Graph = Any  # a path, or a class of libpysal or SciPy, which are slow to import
+Zones = Any  # a name, an array, or a class of GeoPandas, which is optional
 Preset = Literal["spedm", "paper"] | None
 
 
@@ -86,6 +87,7 @@ class GccmAccessor:
         lib: Units = Options.lib,
         pred: Units | int = Options.pred,
         graph: Graph = Options.graph,
+        by: Zones = Options.by,
         surrogates: int | None = Options.surrogates,
         bidirectional: bool = Options.bidirectional,
         seed: int = Options.seed,
@@ -150,6 +152,7 @@ class GccmAccessor:
         lib: Units = Options.lib,
         pred: Units | int = Options.pred,
         graph: Graph = Options.graph,
+        by: Zones = Options.by,
         surrogates: int | None = Options.surrogates,
         bidirectional: bool = Options.bidirectional,
         seed: int = Options.seed,
@@ -191,6 +194,99 @@ class GccmAccessor:
         from gccm_xr.analyses.partial import partial
 
         return partial(self._ds, cause, effect, given, *PartialOptions.with_the_rest(locals()))
+
+    @_analysis
+    def response(
+        self,
+        cause: Names,
+        effect: Names,
+        *,
+        given: Names = (),
+        by: Zones = Options.by,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+    ) -> xr.Dataset:
+        """Estimate by how much an effect changes with its cause, and where.
+
+        The effect's local details are regressed on the cause's, so broad hidden drivers have
+        little say. That the cause drives the effect is assumed; `xmap` and `network` judge it.
+
+        Parameters
+        ----------
+        cause, effect : name or list of names
+        given : name or list of names, optional
+            Controls to hold constant: quantities, classes or coordinates.
+        {keywords}
+
+        Returns
+        -------
+        xarray.Dataset
+            In the data's units: ``slope`` on ``link``, ``curve`` on ``level`` and ``scale_slope``
+            on ``scale``, each with 95% limits; and the maps ``local_slope`` and
+            ``local_slope_error``, which are lazy if they are large. With zones or slices,
+            ``p_difference`` tests whether their slopes differ.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> ds = gccm_xr.simulate.independent().rename(a="rain", b="other")
+        >>> ds["growth"] = 3 * ds.rain + ds.other
+        >>> round(ds.gccm.response("rain", "growth").slope.item())
+        3
+        """
+        from gccm_xr.analyses.response import response
+
+        return response(self._ds, cause, effect, given, Options.of(locals()))
+
+    @_analysis
+    def network(
+        self,
+        variables: Names = None,
+        *,
+        exogenous: Names = (),
+        forbid: Iterable[str | tuple[Hashable, Hashable]] = (),
+        by: Zones = Options.by,
+        graph: Graph = Options.graph,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+    ) -> xr.Dataset:
+        """Find the direct links among many maps, with their directions and slopes.
+
+        A link is direct if no set of the other variables explains it away. A driver that is not
+        among them can still link two that are.
+
+        Parameters
+        ----------
+        variables : list of names, optional
+            By default, every numeric map of the Dataset. Each may have its own gaps.
+        exogenous : name or list of names, optional
+            Variables that none of the others drives, such as elevation.
+        forbid : list of (cause, effect) or of "cause->effect", optional
+            Arrows that cannot be.
+        {keywords}
+
+        Returns
+        -------
+        xarray.Dataset
+            On ``link``, for every ordered pair: ``direct``, ``q_value``, ``separated_by``,
+            ``direction``, ``direction_support``, ``direction_basis``, ``sign`` and ``slope``.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> result = gccm_xr.simulate.chain((32, 32)).gccm.network()
+        >>> result.separated_by.sel(link="cause->effect").item()
+        'mediator'
+        """
+        from gccm_xr.analyses.network import network
+
+        return network(self._ds, variables, exogenous, forbid, Options.of(locals()))
 
     @_analysis
     def false_neighbors(

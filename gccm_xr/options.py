@@ -19,7 +19,7 @@ PRED_SAMPLE, USUAL_SURROGATES = 20_000, 199
 DIRECTIONS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
 
 # Keywords come in groups, and an analysis takes whole groups.
-STATE, STACK, SEARCH, ESTIMATE, CURVE, STORE = range(6)
+STATE, STACK, SEARCH, ESTIMATE, CURVE, STORE, ZONES, RUN = range(8)
 BY_MAP: Any = object()  # a preset's choice that depends on whether the map is a raster
 _SPEDM = {"focal": False, "exclusion": 0, "detrend": True, "pred": "all", "sampling": BY_MAP}
 _PAPER = _SPEDM | {"focal": True, "metric": "manhattan", "stack": BY_MAP}
@@ -130,11 +130,13 @@ class Options(Keywords):
     graph: Any = keyword(None, STATE, anything, "PATH",
         "A table's neighbours, if not from its geometry: a GAL file, a libpysal Graph or W, or "
         "a SciPy sparse matrix.")
+    by: Any = keyword(None, ZONES, anything, "ZONES",
+        "Analyse each zone apart: a variable of classes, a raster of regions, or polygons.")
     surrogates: int | None = keyword(None, CURVE, whole(0, MAX_SURROGATES), "N",
         "Unrelated maps for the cross mapping in the link test, by default 199; 0 skips the test.")
     bidirectional: bool = keyword(True, CURVE, flag, "", "Also score each reverse link.")
-    seed: int = keyword(0, SEARCH, whole(0, 2**128), "N", "The seed of every random draw.")
-    progress: bool | None = keyword(None, SEARCH, flag, "",
+    seed: int = keyword(0, RUN, whole(0, 2**128), "N", "The seed of every random draw.")
+    progress: bool | None = keyword(None, RUN, flag, "",
         "Show a progress bar; by default in terminals and notebooks.")
     store: Any = keyword(None, STORE, anything, "PATH",
         "A Zarr store for the result. The same call resumes it, or reads it if complete.")
@@ -209,7 +211,7 @@ class Options(Keywords):
             value = getattr(self, name)
             if isinstance(value, dict):
                 value = dict(sorted((str(variable), entry) for variable, entry in value.items()))
-            if name in self.masks and not isinstance(value, str):
+            if name in (*self.masks, "by") and not isinstance(value, str | None):
                 value = "given"
             if declared.group != STORE and name != "progress":
                 record[name] = value
@@ -271,12 +273,15 @@ def _taking(*groups: int, own: type[Keywords] = Keywords) -> dict[str, Keyword]:
     return shared | own.declared()
 
 
+_CROSS_MAP = STATE, STACK, SEARCH, ESTIMATE, RUN
 KEYWORDS = {
-    "xmap": _taking(STATE, STACK, SEARCH, ESTIMATE, CURVE, STORE),
-    "partial": _taking(STATE, STACK, SEARCH, ESTIMATE, CURVE, STORE, own=PartialOptions),
-    "tune": _taking(STATE, STACK, SEARCH, ESTIMATE, STORE, own=TuneOptions),
-    "predict": _taking(STATE, STACK, SEARCH, ESTIMATE),
-    "false_neighbors": _taking(STATE, SEARCH, STORE, own=FalseNeighborOptions),
+    "xmap": _taking(*_CROSS_MAP, CURVE, STORE, ZONES),
+    "partial": _taking(*_CROSS_MAP, CURVE, STORE, ZONES, own=PartialOptions),
+    "response": _taking(RUN, STORE, ZONES),
+    "network": _taking(RUN, STORE, ZONES) | {"graph": Options.declared()["graph"]},
+    "tune": _taking(*_CROSS_MAP, STORE, own=TuneOptions),
+    "predict": _taking(*_CROSS_MAP),
+    "false_neighbors": _taking(STATE, SEARCH, RUN, STORE, own=FalseNeighborOptions),
     "embed": _taking(STATE, STACK),
     "plot_states": _taking(STATE, STACK),
 }

@@ -22,7 +22,7 @@ from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from gccm_xr.secrets import keeping_secrets
-from gccm_xr.tasks import packed, task
+from gccm_xr.tasks import constant, packed, task
 
 log = logging.getLogger("gccm_xr")
 _QUIET_SECONDS = 1.0
@@ -39,6 +39,7 @@ class Piece:
     build: Callable[[], tuple[Delayed, Sequence[Delayed]]]  # the value, and steps towards it
     stage: str = LIBRARIES
     load: float = 0.0  # its share of the memory of one pass
+    kept: bool = False  # whether its value stays with the workers, and arrives as a finished task
 
 
 type Steps[Result] = Generator[Mapping[Any, Piece], Mapping[Any, Any], Result]
@@ -47,6 +48,12 @@ type Steps[Result] = Generator[Mapping[Any, Piece], Mapping[Any, Any], Result]
 def values_of(tasks: Mapping[Any, Delayed], stage: str = LIBRARIES) -> Steps[Mapping[Any, Any]]:
     """One pass that computes tasks which are built already."""
     return (yield {name: Piece(partial(_built, value), stage) for name, value in tasks.items()})
+
+
+def kept(value: Delayed) -> Steps[Delayed]:
+    """One pass that computes a task and holds its value where tasks run, for later passes."""
+    done = yield {"kept": Piece(partial(_built, value), SAMPLES, kept=True)}
+    return done["kept"]
 
 
 def _built(value: Delayed) -> tuple[Delayed, Sequence[Delayed]]:
@@ -135,6 +142,12 @@ def _compute(
 ) -> dict[Any, Any]:
     """Compute pieces in one graph, saving each as it ends."""
     built = {name: piece.build() for name, piece in pieces.items()}
+    client = getattr(get_scheduler(), "__self__", None)
+    on_cluster = hasattr(client, "scheduler_info")
+    held = {name: built[name][0] for name, piece in pieces.items() if piece.kept}
+    if held and on_cluster:
+        held = dict(zip(held, dask.persist(*held.values(), optimize_graph=False), strict=True))
+        built |= {name: (task(_tick, value), ()) for name, value in held.items()}
     names = {value.key: name for name, (value, _) in built.items()}
     wanted = {value.key: value for value, _ in built.values()}
     ticks = [task(_tick, step) for _, steps in built.values() for step in steps]
@@ -156,16 +169,16 @@ def _compute(
         if tenths > tenths_before and len(wanted) >= 10:
             log.info("%s: %d%%", stage, 100 * len(done) // len(wanted))
 
-    client = getattr(get_scheduler(), "__self__", None)
     with bar:
-        if hasattr(client, "scheduler_info"):
+        if on_cluster:
             _compute_on_cluster(client, list(wanted.values()), finish)
         else:
             # Callbacks that are passed in, not registered, leave other threads' graphs alone.
             callbacks = [*Callback.active, (None, None, None, finish, None)]
             with _one_blas_thread:
                 dask.compute(*wanted.values(), optimize_graph=False, callbacks=callbacks)
-    return {name: done[value.key] for name, (value, _) in built.items()}
+    values = {name: done[value.key] for name, (value, _) in built.items()}
+    return values | {name: held[name] if on_cluster else constant(values[name]) for name in held}
 
 
 def _compute_on_cluster(client: Any, wanted: list[Delayed], finish: Callable[..., None]) -> None:

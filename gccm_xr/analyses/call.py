@@ -13,6 +13,7 @@ from gccm_xr._version import __version__
 from gccm_xr.checks import by_variable, whole
 from gccm_xr.data.maps import Group, Inputs, Maps, survey
 from gccm_xr.data.variables import find
+from gccm_xr.data.zones import ZONE
 from gccm_xr.estimators import kind_of
 from gccm_xr.io.store import FORMAT, ResultStore, check_store
 from gccm_xr.options import Options
@@ -33,7 +34,7 @@ def checked(
     controls: Sequence[Hashable] = (),
 ) -> tuple[Inputs, Options]:
     """Refuse whatever can be refused without reading data; settle what depends on the map."""
-    inputs = Inputs.of(ds, names, options.masks, options.graph, controls)
+    inputs = Inputs.of(ds, names, options.masks, options.graph, controls, options.by)
     estimator = kind_of(options)
     options = options.for_map(inputs.space.regular, estimator.stacks)
     # The rings of every variable set the automatic exclusion.
@@ -52,6 +53,7 @@ def checked(
         by_variable(whole(1, estimator.most_k))("k", options.k)
     if estimator.in_one_task:
         check_whole_map(f"algorithm={options.algorithm!r}", inputs)
+    result_names = [*result_names, *([ZONE] if inputs.zones else [])]
     if clash := {*inputs.slice_sizes, *inputs.slice_coords}.intersection(result_names):
         raise ValueError(f"the result needs the name {clash.pop()!r}; rename it in the Dataset")
     if options.store is not None:

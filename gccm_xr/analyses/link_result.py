@@ -13,14 +13,14 @@ from gccm_xr.estimators import k_of
 from gccm_xr.inference.asymmetry import asymmetry_interval
 from gccm_xr.inference.clues import CLUES
 from gccm_xr.inference.nominal import nominal_interval, nominal_p
-from gccm_xr.inference.verdict import ALPHA, LINES, NO_LINK, Verdict
+from gccm_xr.inference.verdict import ALPHA, LINES, LINKED, NO_LINK, Verdict
 from gccm_xr.options import Options
 from gccm_xr.search.libraries import RandomSampling, Sampling, WindowSampling
 from gccm_xr.search.requests import Answer
 
 Link = tuple[Hashable, Hashable]  # (cause, effect)
 
-_DESCRIPTIONS = {
+DESCRIPTIONS = {
     "rho": "cross-map skill: mean over the libraries of a size",
     "rho_std": "standard deviation of rho over the libraries of a size",
     "rho_sample": "rho of each random library",
@@ -43,6 +43,7 @@ _DESCRIPTIONS = {
     "detrend_effect": "whether a plane was removed from the effect",
     "verdict": "outcome of the link test, for the pair",
     "reason": "why the pair was not tested, or why its support names no direction",
+    "sign": "of a linked pair: positive, negative, or mixed if each holds over part of the range",
     "direction": "the supported link of a linked pair, or undetermined",
     "direction_support": "probability that this link's cause drives its effect",
     "direction_by_clue": "each clue's part of the log odds of this link over its reverse",
@@ -62,7 +63,7 @@ _DESCRIPTIONS = {
     "leads": "converges, predicts better than the reverse link, and is not ruled unlinked",
 }
 RESERVED = {
-    *_DESCRIPTIONS,
+    *DESCRIPTIONS,
     "link",
     "cause",
     "effect",
@@ -86,8 +87,7 @@ def link_result(
 ) -> xr.Dataset:
     """A case that could not be analysed has no answers."""
     asymmetries = _asymmetries(maps, answers, options.seed)
-    both_ways = list(dict.fromkeys([*cases, *(link[::-1] for link in cases)]))
-    labels, rows = dict(zip(both_ways, _labels(both_ways), strict=True)), []
+    labels, rows = link_labels(list(cases)), []
     for link, slices in cases.items():
         for case in slices:
             answer, verdict = answers.get((link, case)), verdicts[case]
@@ -99,13 +99,8 @@ def link_result(
             asymmetry = asymmetries.get((link, case), (np.nan,) * 3)
             rows.append(row | _published_reading(row, *asymmetry))
 
-    coords: dict[Hashable, Any] = {
-        "link": np.array([labels[link] for link in cases], object),
-        "cause": ("link", np.array([str(cause) for cause, _ in cases], object)),
-        "effect": ("link", np.array([str(effect) for _, effect in cases], object)),
-        "line": np.array(LINES, object),
-        "clue": np.array(CLUES, object),
-    }
+    coords = link_coords(list(cases))
+    coords |= {"line": np.array(LINES, object), "clue": np.array(CLUES, object)}
     if isinstance(sampling, WindowSampling):
         heights, widths = np.transpose(sampling.sizes)
         coords["lib_size"] = ("lib_size", heights, {"long_name": "window height", "units": "cells"})
@@ -115,16 +110,40 @@ def link_result(
     return xr.Dataset(variables_of(rows, maps), coords | maps.slice_coords)
 
 
-def variables_of(rows: Sequence[Mapping[str, Any]], maps: Maps) -> dict[str, xr.Variable]:
+def link_coords(links: Sequence[Link]) -> dict[Hashable, Any]:
+    labels = link_labels(links)
+    return {
+        "link": np.array([labels[link] for link in links], object),
+        "cause": ("link", np.array([str(cause) for cause, _ in links], object)),
+        "effect": ("link", np.array([str(effect) for _, effect in links], object)),
+    }
+
+
+def variables_of(
+    rows: Sequence[Mapping[str, Any]],
+    maps: Maps,
+    descriptions: Mapping[str, str] = DESCRIPTIONS,
+    own_dims: Mapping[str, list[str]] = _OWN_DIMS,
+) -> dict[str, xr.Variable]:
     """From a row for each link and slice, whose values may lie on dimensions of their own."""
     variables = {}
     for name, first in rows[0].items():
-        dims = ("link", *maps.slice_sizes, *_OWN_DIMS.get(name, ["lib_size", "sample"]))
+        dims = ("link", *maps.slice_sizes, *own_dims.get(name, ["lib_size", "sample"]))
         values = np.array([row[name] for row in rows], object if isinstance(first, str) else None)
         values = values.reshape(-1, *maps.slice_sizes.values(), *np.shape(first))
-        attrs = {"long_name": _DESCRIPTIONS[name]}
+        attrs = {"long_name": descriptions[name]}
         variables[name] = xr.Variable(dims[: values.ndim], values, attrs)
     return variables
+
+
+def within_library(result: xr.Dataset) -> xr.Dataset:
+    """With each curve ended at the first size that takes in its whole library."""
+    if "lib_cols" in result.coords:
+        return result
+    within = result.lib_size.shift(lib_size=1, fill_value=0) < result.n_lib
+    curves = [name for name in result if "lib_size" in result[name].dims]
+    blank = {name: 0 if name == "n_libraries" else np.nan for name in curves}
+    return result.assign({name: result[name].where(within, blank[name]) for name in curves})
 
 
 def finite(rho: np.ndarray) -> np.ndarray:
@@ -136,7 +155,7 @@ def _curve(answer: Answer | None, sampling: Sampling) -> dict[str, Any]:
     rho_full, n = (answer.score, answer.n_predicted) if answer else (np.nan, 0)
     by_size = [np.array([rho_full])] * len(sampling.sizes)
     for size, scores in enumerate(answer.scores if answer else []):
-        by_size[size] = scores[:, 0] if len(scores) else by_size[size]
+        by_size[size] = scores if len(scores) else by_size[size]
     rho = np.array([finite(scores).mean() for scores in by_size])
     curve = {
         "rho": rho,
@@ -175,6 +194,7 @@ def _test(verdict: Verdict, cause: int) -> dict[str, Any]:
     return {
         "verdict": verdict.word,
         "reason": verdict.reason,
+        "sign": verdict.evidence.sign.item() if verdict.word == LINKED else UNDETERMINED,
         "p_value": verdict.evidence.p_value,
         "q_value": verdict.q_value,
         "line_q_value": verdict.line_q,
@@ -221,10 +241,10 @@ def _published_reading(row: Mapping[str, Any], asymmetry: float, low: float, hig
     }
 
 
-def _labels(links: Sequence[Link]) -> list[str]:
-    plain = [f"{cause}->{effect}" for cause, effect in links]
-    counts = Counter(plain)  # names that hold an arrow can collide
-    return [
-        label if counts[label] == 1 else f"{cause!r}->{effect!r}"
-        for label, (cause, effect) in zip(plain, links, strict=True)
-    ]
+def link_labels(links: Sequence[Link]) -> dict[Link, str]:
+    """Of the links and their reverses."""
+    plain = {(a, b): f"{a}->{b}" for link in links for a, b in (link, link[::-1])}
+    counts = Counter(plain.values())  # names that hold an arrow can collide
+    return {
+        (a, b): text if counts[text] == 1 else f"{a!r}->{b!r}" for (a, b), text in plain.items()
+    }

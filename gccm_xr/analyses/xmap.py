@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from gccm_xr.analyses.call import checked, provenance, stored, surveyed
-from gccm_xr.analyses.link_result import RESERVED, Link, link_result
+from gccm_xr.analyses.link_result import RESERVED, Link, link_result, within_library
 from gccm_xr.analyses.sampling import check_sizes, choose_libraries
 from gccm_xr.analyses.tune import FEWEST_RINGS, with_E_chosen
 from gccm_xr.checks import as_list
@@ -17,7 +17,8 @@ from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Group, Inputs, Maps
 from gccm_xr.data.variables import find
 from gccm_xr.estimators import fewest_units, k_of, kind_of
-from gccm_xr.inference.link_test import CONTROL_RINGS, Pair, link_test
+from gccm_xr.inference import controls
+from gccm_xr.inference.link_test import Pair, link_test
 from gccm_xr.options import MAX_SAMPLES, USUAL_SURROGATES, Options
 from gccm_xr.run import Runner, together
 from gccm_xr.search.libraries import Sampling
@@ -72,8 +73,8 @@ class Links:
                 groups.setdefault(link[::-1], groups[link])
         names = list(dict.fromkeys(itertools.chain(*links, given)))
         embedded = list(dict.fromkeys([*(effect for _, effect in groups), *given]))
-        controls = [name for name in given if not any(name in link for link in links)]
-        inputs, options = checked(ds, names, embedded, options, RESERVED, controls)
+        only_given = [name for name in given if not any(name in link for link in links)]
+        inputs, options = checked(ds, names, embedded, options, RESERVED, only_given)
         return cls(inputs, options, groups, given, embedded)
 
     @property
@@ -113,6 +114,8 @@ class Links:
             asked["link_test"] = "local details"
         attrs = provenance(analysis, maps, self.options, **asked)
         usual = {"chained": False, "link_test": "that of version 0.1.0"}
+        if maps.zones:
+            return stored(attrs, lambda run: within_library(compute(run)), self.options, usual)
         return stored(attrs, compute, self.options, usual)
 
 
@@ -175,11 +178,12 @@ def plan_curves(
     options = with_E_for(links.groups, maps, links.options, runner)
     k = links.checked_k(options)
     maps = maps.needing(k) if links.tuned else maps
-    n = min(case.lib.n for case in maps.usable(links.groups.values()))
+    # Zones differ too much in size for every curve to end where the smallest does.
+    n = (max if maps.zones else min)(case.lib.n for case in maps.usable(links.groups.values()))
     sampling = choose_libraries(options, maps.space.shape, n, k, most_samples)
     requests = _requests(links.groups, maps, options)
     reaches = [request.embedding.reach for request in requests.values()]
-    halo = max(CONTROL_RINGS.reach if links.given else 0, *reaches)
+    halo = max(controls.RINGS.reach if links.given else 0, *reaches)
     return Curves(maps.with_halo(halo), options, sampling, requests)
 
 

@@ -33,6 +33,7 @@ class Layout:
     geographic: bool  # whether they are longitude and latitude
     shapes: np.ndarray | None = None  # the repaired shapely polygons; None for points
     assumed_planar: bool = False  # neither a CRS nor their names say what the coordinates are
+    crs: object = None
 
     def edge_lengths(self, graph: sparse.csr_array) -> np.ndarray:
         units, neighbors = graph.nonzero()
@@ -54,7 +55,9 @@ def read_layout(ds: xr.Dataset, dim: Hashable, analysed: Iterable[Hashable] = ()
     projected = any("easting" in str(name).lower() for name in names)
     if geometry is not None and not any(_made_from(geometry, ds[name]) for name in data):
         layout = _geometry_layout(geometry, columns)
-        return replace(layout, assumed_planar=_crs(geometry) is None and not projected)
+        return replace(
+            layout, crs=_crs(geometry), assumed_planar=_crs(geometry) is None and not projected
+        )
 
     # Degrees first: variables called x and y may well be the data.
     numeric = [column for column in columns if column.dtype.kind in "iuf"]

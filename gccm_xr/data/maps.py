@@ -12,13 +12,14 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from gccm_xr.data import fill_codes, screening, variables
+from gccm_xr.data import fill_codes, screening, variables, zones
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.locate import locate
-from gccm_xr.data.reader import Layer, Reader, UnitSet
+from gccm_xr.data.reader import Layer, Reader, UnitSet, Zone
 from gccm_xr.data.space import Space
 from gccm_xr.data.survey import Overlap, Profile
 from gccm_xr.data.trend import Trend
+from gccm_xr.data.zones import CODES, ZONE, Zones
 from gccm_xr.run import SURVEY, Steps, memory_share, together, values_of
 from gccm_xr.tasks import persisted
 
@@ -40,6 +41,7 @@ class Inputs:
     reader: Reader
     controls: Sequence[Hashable]  # the names that are only ever controls
     categorical: Sequence[Hashable]  # those of them that hold classes
+    zones: Zones | None  # the survey makes them the last dimension of the slices
 
     @classmethod
     def of(
@@ -49,6 +51,7 @@ class Inputs:
         masks: Mapping[str, Any],
         graph: Any,
         controls: Sequence[Hashable] = (),
+        by: Any = None,
     ) -> Inputs:
         # A control may be a coordinate, so it has no say in what the map is.
         analysed = [name for name in names if name not in controls]
@@ -62,13 +65,16 @@ class Inputs:
             arrays["mask", keyword] = variables.selection(
                 ds, mask, keyword, space, arrays[names[0]]
             )
+        zoned = None
+        if by is not None:
+            arrays[CODES], zoned = zones.zoning(ds, by, space, arrays[names[0]])
         lazy = {name: array for name, array in arrays.items() if isinstance(array, xr.DataArray)}
         dims = [dim for array in lazy.values() for dim in array.dims if dim not in space.dims]
         slice_sizes = {dim: ds.sizes[dim] for dim in dims}
         _check_size(space, slice_sizes, groups=1)
         arranged = {name: space.arrange(array) for name, array in lazy.items()}
         reader = Reader(space, arrays | arranged)
-        return Inputs(ds, space, names, arrays, slice_sizes, reader, controls, categorical)
+        return Inputs(ds, space, names, arrays, slice_sizes, reader, controls, categorical, zoned)
 
     def with_halo(self, halo: int) -> Self:
         """Work that starts from one such copy shares the blocks that it reads."""
@@ -82,12 +88,16 @@ class Inputs:
     def slices_apart(self) -> bool:
         """Whether one slice can be read without reading others."""
         lazy = [array for array in self.arrays.values() if isinstance(array, xr.DataArray)]
+        if self.zones:
+            return False
         return all(max(a.chunksizes.get(dim, [1])) == 1 for a in lazy for dim in self.slice_sizes)
 
     @property
     def slice_coords(self) -> dict[Hashable, xr.Variable]:
         coords = self.ds.coords.variables.items()
         own = {n: c for n, c in coords if c.dims and set(c.dims) <= set(self.slice_sizes)}
+        if self.zones and ZONE in self.slice_sizes:
+            own[ZONE] = xr.Variable(ZONE, self.zones.labels)
         # Zarr 3 specifies no text of fixed width, and warns of it.
         return {n: c.astype(object) if c.dtype.kind == "U" else c for n, c in own.items()}
 
@@ -100,6 +110,11 @@ class Inputs:
         position = dict(zip(self.slice_sizes, at, strict=True))
         dims = getattr(self.arrays[name], "dims", ())
         return Layer(name, tuple(position[dim] for dim in dims if dim in position))
+
+    def zone(self, at: tuple[int, ...]) -> Zone | None:
+        if self.zones is None or self.zones.codes is None:
+            return None
+        return Zone(self.layer(CODES, at), self.zones.codes[at[-1]].item())
 
     def check(self, embedding: Embedding, name: Hashable) -> None:
         self.space.check(embedding, name)
@@ -172,6 +187,10 @@ class Maps(Inputs):
 
 def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> Steps[Maps]:
     """Read every value once. A group's library needs more than `fewest` units."""
+    if inputs.zones and inputs.zones.codes is None:
+        found = yield from zones.found(inputs.zones, inputs.reader)
+        sizes = {**inputs.slice_sizes, ZONE: len(found.labels)}
+        inputs = replace(inputs, zones=found, slice_sizes=sizes)
     _check_size(inputs.space, inputs.slice_sizes, len(fewest))
     reader = inputs.reader
     if sum(source.size for source in reader.sources.values()) <= memory_share(0.09) / 8:
@@ -203,6 +222,8 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
     for (some, masks), group in groups.items():
         overlap = overlaps[some, masks]
         problem = next(filter(None, map(problem_of, some)), None)
+        if inputs.zones and (n := overlap.subsets[0].n) <= max(fewest[group], 2):
+            problem = problem or f"the zone is too small: it has {n} valid units"
         problem = problem or screening.shared_problem(group, overlap, fewest[group])
         valid, lib, pred = map(partial(UnitSet, some), masks, overlap.subsets, strict=True)
         by_name = dict(zip(group, some, strict=True))
@@ -214,9 +235,9 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
     digests += [repr((n, c.values.tolist())).encode() for n, c in inputs.slice_coords.items()]
     fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
     by_group = {group: [cases[key] for key in keys[group]] for group in keys}
-    checked = inputs.ds, inputs.space, inputs.names, inputs.arrays, inputs.slice_sizes, reader
+    checked = vars(inputs) | {"reader": reader}
     return Maps(
-        *checked, inputs.controls, inputs.categorical, by_group, profiles, detrend, fingerprint
+        **checked, cases=by_group, profiles=profiles, detrend=detrend, fingerprint=fingerprint
     )
 
 
@@ -226,7 +247,10 @@ def _case_key(inputs: Inputs, group: Group, at: tuple[int, ...]) -> tuple[tuple,
         inputs.layer(mask, at) if mask in inputs.arrays else None
         for mask in (("mask", "lib"), ("mask", "pred"))
     )
-    return tuple(inputs.layer(name, at) for name in group), (None, lib, pred or lib)
+    masks: tuple = None, lib, pred or lib
+    if zone := inputs.zone(at):
+        masks = tuple(replace(zone, within=mask) for mask in masks)
+    return tuple(inputs.layer(name, at) for name in group), masks
 
 
 def _within_ranges(

@@ -29,12 +29,24 @@ class Layer:
     at: tuple[int, ...] = ()
 
 
+@dataclass(frozen=True)
+class Zone:
+    """The units where `codes` has this value, within a mask if there is one."""
+
+    codes: Layer
+    code: float
+    within: Layer | None = None
+
+
+Mask = Layer | Zone | None
+
+
 @dataclass(frozen=True, eq=False)
 class UnitSet:
     """The units where all of `layers` have a value, within `mask` if there is one."""
 
     layers: tuple[Layer, ...]
-    mask: Layer | None
+    mask: Mask
     counts: UnitCounts
 
     @property
@@ -44,6 +56,10 @@ class UnitSet:
     @property
     def digest(self) -> bytes:
         return self.counts.digest
+
+    @property
+    def zone(self) -> Zone | None:
+        return self.mask if isinstance(self.mask, Zone) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +77,9 @@ class Columns:
         return 8 * (len(self.embedding.lag_orders) + len(self.targets) + 2)
 
     @classmethod
-    def raw(cls, layer: Layer) -> Columns:
-        """A layer's own values, as states of one component."""
-        return cls(layer, _OWN_VALUE, (), {layer: Trend()})
+    def raw(cls, layer: Layer, *others: Layer) -> Columns:
+        """A layer's own values, as states of one component, and those of any others."""
+        return cls(layer, _OWN_VALUE, others, dict.fromkeys((layer, *others), Trend()))
 
 
 class Units(NamedTuple):
@@ -124,6 +140,11 @@ def _mask_from_block(tile: Tile, block: np.ndarray, *, name: Any) -> np.ndarray:
     return values == 1
 
 
+def _mask_of_zone(tile: Tile, block: np.ndarray, within: Any, *, code: float) -> np.ndarray:
+    inside = (tile.values(block) == code).ravel()
+    return inside if within is None else inside & within
+
+
 def _mask_from_units(tile: Tile, units: np.ndarray) -> np.ndarray:
     mask = np.zeros(tile.size, bool)
     mask[tile.cells(units)] = True
@@ -155,21 +176,24 @@ class Reader:
     def _blocks_of(self, layer: Layer) -> list[Delayed]:
         return self.space.blocks(self._chunks(layer.name)[layer.at], self.halo)
 
-    def _by_tile(self, layers: Iterable[Layer]) -> list[list[Delayed]]:
+    def by_tile(self, layers: Iterable[Layer]) -> list[list[Delayed]]:
         return [list(blocks) for blocks in zip(*map(self._blocks, layers), strict=True)]
 
-    def _mask_of(self, layer: Layer | None) -> Sequence[Delayed | None]:
+    def _mask_of(self, layer: Mask) -> Sequence[Delayed | None]:
         tiles = self.space.tiles
         if layer is None:
             return [None] * len(tiles)
+        if isinstance(layer, Zone):
+            rows = zip(tiles, self._blocks(layer.codes), self._mask(layer.within), strict=True)
+            return [task(_mask_of_zone, *row, code=layer.code) for row in rows]
         if isinstance(source := self.sources[layer.name], np.ndarray):
             units = constant(source)
             return [task(_mask_from_units, tile, units) for tile in tiles]
         blocks = zip(tiles, self._blocks(layer), strict=True)
         return [task(_mask_from_block, *pair, name=layer.name) for pair in blocks]
 
-    def _cells_of(self, layers: frozenset[Layer], mask: Layer | None) -> list[Delayed]:
-        rows = zip(self.space.tiles, self._by_tile(layers), self._mask(mask), strict=True)
+    def _cells_of(self, layers: frozenset[Layer], mask: Mask) -> list[Delayed]:
+        rows = zip(self.space.tiles, self.by_tile(layers), self._mask(mask), strict=True)
         return [task(survey.valid_cells, *row) for row in rows]
 
     def embed(self, layer: Layer, embedding: Embedding, transform: Transform | Delayed) -> da.Array:
@@ -187,8 +211,8 @@ class Reader:
         blocks = zip(self.space.tiles, self._blocks(layer), strict=True)
         return reduce(survey.merge_profiles, [task(survey.profile, *pair) for pair in blocks])
 
-    def overlap(self, layers: Sequence[Layer], masks: Sequence[Layer | None]) -> Delayed:
-        rows = zip(self.space.tiles, self._by_tile(layers), *map(self._mask, masks), strict=True)
+    def overlap(self, layers: Sequence[Layer], masks: Sequence[Mask]) -> Delayed:
+        rows = zip(self.space.tiles, self.by_tile(layers), *map(self._mask, masks), strict=True)
         parts = [task(survey.overlap, tile, blocks, masks) for tile, blocks, *masks in rows]
         return reduce(survey.merge_overlaps, parts)
 
@@ -196,7 +220,7 @@ class Reader:
         """For each tile with units in the set, the arguments of `read_units` but `ranks`."""
         layers, counts = (columns.embedded, *columns.targets), units.counts.by_tile
         recipe = constant((columns.embedding, [columns.transforms[layer] for layer in layers]))
-        blocks, cells = self._by_tile(layers), self._cells(frozenset(units.layers), units.mask)
+        blocks, cells = self.by_tile(layers), self._cells(frozenset(units.layers), units.mask)
         firsts = (np.cumsum(counts) - counts).tolist()
         tiles = enumerate(self.space.tiles)
         return [(tile, blocks[i], recipe, cells[i], firsts[i]) for i, tile in tiles if counts[i]]

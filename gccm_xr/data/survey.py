@@ -76,6 +76,8 @@ def merge_profiles(parts: list[Profile]) -> Profile:
 
 def valid_cells(tile: Tile, blocks: Sequence[np.ndarray], mask: np.ndarray | None) -> np.ndarray:
     """The cells where every block has a value, and the mask, if any, is true."""
+    if mask is not None and not mask.any():  # as for most tiles of a zone
+        return np.empty(0, np.int32)
     valid = reduce(np.logical_and, (np.isfinite(tile.values(block)) for block in blocks)).ravel()
     return np.flatnonzero(valid if mask is None else valid & mask).astype(np.int32)
 
@@ -101,12 +103,14 @@ class Overlap:
 
 
 def overlap(tile: Tile, blocks: list[np.ndarray], masks: list[np.ndarray | None]) -> Overlap:
+    """The first mask holds the others."""
+
     def counted(cells: np.ndarray) -> UnitCounts:
         member = np.zeros(cells.max(initial=0) + 1, bool)
         member[cells] = True
         return UnitCounts(np.array([len(cells)]), hashlib.sha256(np.packbits(member).data).digest())
 
-    shared = valid_cells(tile, blocks, None)
+    shared = valid_cells(tile, blocks, masks[0])
     whole = counted(shared)
     return Overlap(
         CrossProducts.of([tile.values(block).ravel()[shared] for block in blocks]),

@@ -33,10 +33,10 @@ def find(ds: xr.Dataset, name: Any) -> Hashable:
 
 def holds_classes(ds: xr.Dataset, name: Hashable, array: xr.DataArray) -> bool:
     """Whether a control is text, categorical, or codes with meanings. `array` is its numbers."""
-    return _is_labelled(ds[find(ds, name)]) or "flag_meanings" in array.attrs
+    return is_labelled(ds[find(ds, name)]) or "flag_meanings" in array.attrs
 
 
-def _is_labelled(array: xr.DataArray) -> bool:
+def is_labelled(array: xr.DataArray) -> bool:
     if isinstance(array.dtype, pd.CategoricalDtype) or array.dtype.kind in "SUT":
         return True
     return array.dtype.kind == "O" and not _holds_numbers(array)
@@ -46,14 +46,19 @@ def _holds_numbers(array: xr.DataArray) -> bool:
     return pd.api.types.infer_dtype(array.values[pd.notna(array.values)]) in _NUMBERS
 
 
+def class_codes(array: xr.DataArray) -> tuple[xr.DataArray, np.ndarray]:
+    """Labels as numbers from 0, and each number's label. As in a CSV file, a blank is missing."""
+    labels = pd.Series(array.values.ravel()).astype("string").str.strip().replace("", None)
+    codes, names = pd.factorize(labels, sort=True)
+    codes = np.where(codes < 0, np.nan, codes).reshape(array.shape)
+    return xr.DataArray(codes, array.coords, array.dims), np.array(names, object)
+
+
 def control(ds: xr.Dataset, name: Hashable, space: Space) -> xr.DataArray:
     """As `numeric`, but classes become codes, and a raster's coordinate is spread over the map."""
     array = ds[find(ds, name)]
-    if _is_labelled(array):
-        # As in a CSV file, a blank label is a missing one.
-        labels = pd.Series(array.values.ravel()).astype("string").str.strip().replace("", None)
-        codes = pd.factorize(labels, sort=True)[0].reshape(array.shape)
-        array = xr.DataArray(np.where(codes < 0, np.nan, codes), array.coords, array.dims)
+    if is_labelled(array):
+        array, _ = class_codes(array)
     if set(array.dims) & set(space.dims) and not set(array.dims) >= set(space.dims):
         sizes = dict(array.sizes) | dict(zip(space.dims, space.shape, strict=True))
         array = xr.DataArray(array.variable.to_base_variable().chunk(TILE_SIDE).set_dims(sizes))
@@ -99,7 +104,7 @@ def _label_positions(own: pd.Index, wanted: pd.Index, rounded: bool) -> np.ndarr
     return np.where(found < 0, -1, order[found])
 
 
-def _aligned(mask: xr.DataArray, ds: xr.Dataset, argument: str, space: Space) -> xr.DataArray:
+def aligned(mask: xr.DataArray, ds: xr.Dataset, argument: str, space: Space) -> xr.DataArray:
     """A mask on the Dataset's labels, in whatever order and rounding it has them."""
     axes = space.dims if space.regular else ()
     mask = merge_near_duplicates(mask, axes)
@@ -152,6 +157,6 @@ def selection(
         if array.shape != shape:
             raise ValueError(f"{argument} has shape {array.shape}, but the map has {shape}")
         value = xr.DataArray(array, dims=dims)
-    mask = _aligned(value, ds, argument, space).variable
+    mask = aligned(value, ds, argument, space).variable
     sizes = dict(mask.sizes) | {dim: ds.sizes[dim] for dim in dims}
     return numeric(xr.Dataset({argument: mask.set_dims(sizes)}), argument, space)

@@ -11,6 +11,7 @@ from gccm_xr.inference.details import Details, unexplained
 from gccm_xr.inference.geometry import Geometry
 from gccm_xr.inference.jumps import Jumps, calm_units
 from gccm_xr.inference.scores import SHAPES, normal_scores, responses
+from gccm_xr.inference.sign import ramps, sign
 from gccm_xr.inference.verdict import LINES, Evidence, step_up
 from gccm_xr.kernels.exclusion import Exclusion
 
@@ -94,4 +95,17 @@ def evidence(geometry: Geometry, a: Side, b: Side, surrogates: int, seed: int) -
     p[judged] = step_up(p[judged], shares[judged])
     by_line = [p[:, np.equal(_NAMES, line)].min() for line in LINES]
     rhos = [rho for _, rho in tests]
-    return Evidence(np.array(by_line), np.array(rhos), np.array(calm is not None))
+    # Adjusted p-values tie, so the line with the least of its own says how to read the sign.
+    best = _NAMES[np.nanargmin(np.column_stack([of_curves, of_states]) / shares) % len(_NAMES)]
+    found = by_line, rhos, calm is not None, _sign(geometry, a, b, calm, best)
+    return Evidence(*map(np.array, found))
+
+
+def _sign(geometry: Geometry, a: Side, b: Side, calm: np.ndarray | None, line: str) -> str:
+    broad, ways = line.endswith("broad"), []
+    for x, y in (a, b), (b, a):
+        curves = ramps(x.details.scores)
+        curves = geometry.smoothed(curves - x.details.fitted(curves), _BROAD * broad)
+        ways.append((y.weighted, y.details.of(curves) * (1 if calm is None else calm[:, None])))
+    blocks = geometry.broad_blocks if broad else geometry.fine_blocks
+    return sign(blocks, ways, turns=not line.startswith(("monotone", "saturating")))

@@ -6,19 +6,14 @@ from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
-from scipy.special import ndtr
 
-from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Maps
 from gccm_xr.data.reader import Columns, Layer, Units, UnitSet
-from gccm_xr.data.space import Transform
-from gccm_xr.data.trend import Trend
+from gccm_xr.inference import controls
 from gccm_xr.inference.cross_mapping import EXCLUSION
 from gccm_xr.inference.direction import Direction
 from gccm_xr.inference.evidence import Sample, Side
 from gccm_xr.inference.pair import FEWEST_UNITS, pair_evidence
-from gccm_xr.inference.scores import natural_spline
-from gccm_xr.inference.terms import Control
 from gccm_xr.inference.verdict import Evidence, Verdict, step_up
 from gccm_xr.options import USUAL_SURROGATES
 from gccm_xr.run import SAMPLES, Piece, Steps, values_of
@@ -26,9 +21,6 @@ from gccm_xr.search.libraries import TEST_STREAM
 from gccm_xr.tasks import constant, task
 
 SAMPLE = 20_000
-CONTROL_RINGS = Embedding(E=5)  # a control may act from as far as ring 4
-_LADDER = np.linspace(-3, 3, 25)  # the normal scores at which a control's quantiles are taken
-_RING_KNOTS = np.array([-1.5, -0.5, 0.5, 1.5])
 
 Pair = tuple[Hashable, Hashable, Sequence[Hashable]]  # two variables, and their controls
 
@@ -81,7 +73,7 @@ class _Tasks:
         self, maps: Maps, cases: Sequence[Case], surrogates: int, seed: int, directed: bool
     ) -> None:
         self._controls = {case: list(case.layers.values())[2:] for case in cases}
-        reach = CONTROL_RINGS.reach if any(self._controls.values()) else 0
+        reach = controls.RINGS.reach if any(self._controls.values()) else 0
         self._reader, self._categorical = maps.reader.with_halo(reach), maps.categorical
         self._whole = constant(maps.space.whole())
         self._exclusion = constant(maps.space.exclusion(EXCLUSION))
@@ -102,53 +94,33 @@ class _Tasks:
 
     def quantiles_of_controls(self) -> dict[Any, Delayed]:
         return {
-            (layer, case.lib.digest): task(_quantiles, self._read(case.lib, Columns.raw(layer)))
+            (layer, case.lib.digest): task(
+                controls.quantiles, self._read(case.lib, Columns.raw(layer))
+            )
             for case, layers in self._controls.items()
             for layer in layers
             if layer.name not in self._categorical
         }
 
     def _control(self, units: UnitSet, layer: Layer, quantiles: np.ndarray | None) -> Delayed:
-        curves: list[Transform] = []
-        if quantiles is not None:
-            curves = [
-                Trend(),
-                *(partial(_curve, quantiles, i) for i in range(len(_RING_KNOTS) - 1)),
-            ]
-        rings = [self._read(units, Columns(layer, CONTROL_RINGS, (), {layer: c})) for c in curves]
-        return task(_control, self._raw(units, layer), rings)
+        curves = [] if quantiles is None else controls.curves(quantiles)
+        rings = [self._read(units, Columns(layer, controls.RINGS, (), {layer: c})) for c in curves]
+        return task(controls.control, self._raw(units, layer), rings)
 
     def evidence(self, case: Case, quantiles: Mapping[Any, np.ndarray]) -> tuple[Delayed, tuple]:
         units, layers = case.lib, list(case.layers.values())[:2]
         pair = [self._raw(units, layer) for layer in layers]
         places = _sample, pair[0], self._whole, self._exclusion
         sample = self._once(units.digest, partial(task, *places))
-        controls, sides = [], []
+        given, sides = [], []
         for layer in self._controls[case]:
             make = partial(self._control, units, layer, quantiles.get((layer, units.digest)))
-            controls.append(self._once(("control", layer, units.digest), make))
+            given.append(self._once(("control", layer, units.digest), make))
         for layer, read in zip(layers, pair, strict=True):
-            if not controls:
+            if not given:
                 make = partial(task, _side, sample, read)
                 sides.append(self._once(("side", layer, units.digest), make))
-        return task(_evidence, sample, pair, controls, sides, **self._settings), ()
-
-
-def _quantiles(control: Units) -> np.ndarray:
-    return np.quantile(control.states, ndtr(_LADDER))
-
-
-def _curve(quantiles: np.ndarray, which: int, values: np.ndarray, _: Any) -> np.ndarray:
-    """One of the curves of a control's normal scores."""
-    levels, level = np.unique(quantiles, return_inverse=True)
-    scores = np.bincount(level, _LADDER) / np.bincount(level)
-    return natural_spline(np.interp(values, levels, scores), _RING_KNOTS)[which]
-
-
-def _control(own: Units, curves: list[Units]) -> Control:
-    """Classes have no curves. An empty ring takes the unit's own value."""
-    rings = [np.where(np.isnan(c.states), c.states[:, :1], c.states)[:, 1:] for c in curves]
-    return Control(own.states[:, 0], np.hstack([own.values, *rings]), categorical=not curves)
+        return task(_evidence, sample, pair, given, sides, **self._settings), ()
 
 
 def _sample(units: Units, *place: Any) -> Sample:

@@ -10,12 +10,17 @@ from gccm_xr.inference.evidence import Sample, Side, evidence
 from gccm_xr.inference.geometry import Geometry
 from gccm_xr.inference.patches import distinct_units
 from gccm_xr.inference.scores import untied_scores
-from gccm_xr.inference.terms import Control, details_beyond, fixed_terms, with_classes
+from gccm_xr.inference.terms import (
+    MOST_CLASSES,
+    UNITS_A_TERM,
+    Control,
+    details_beyond,
+    fixed_terms,
+    with_classes,
+)
 from gccm_xr.inference.verdict import Evidence
 
 FEWEST_UNITS = 100
-MOST_CLASSES = 500
-_UNITS_A_TERM = 3
 
 
 class _Untestable(Exception):
@@ -80,7 +85,7 @@ def _sides_given(
     geometry, order = sample.geometry, sample.geometry.order
     pair, controls = [values[order] for values in pair], [each.take(order) for each in controls]
     fixed = fixed_terms(geometry, controls)
-    if len(geometry) < (needed := _UNITS_A_TERM * fixed.shape[1]):
+    if len(geometry) < (needed := UNITS_A_TERM * fixed.shape[1]):
         raise _Untestable(f"map too small: {len(geometry)} units, and the controls need {needed}")
     # Where two maps are both 0, their residuals would otherwise be the same curve of the controls.
     scores = untied_scores(pair)

@@ -16,6 +16,7 @@ from gccm_xr.inference.details import Details, unexplained
 from gccm_xr.inference.geometry import Geometry
 from gccm_xr.inference.scores import natural_spline, normal_scores
 
+MOST_CLASSES, UNITS_A_TERM = 500, 3
 _KNOTS, _KNOTS_OF_FIT = 9, 7
 _KINKS = np.array([-0.5, 0, 0.5])
 _MOST_CODES = 120  # numbers with no more distinct values may be class codes

@@ -23,6 +23,7 @@ class Evidence(NamedTuple):
     # With each layer as the cause: the rho of its details, and the central 95% of its surrogates'.
     rho: np.ndarray = np.full((2, 3), np.nan)
     shared_jumps: np.ndarray = np.array(False)
+    sign: np.ndarray = np.array("")
     reason: np.ndarray = np.array("")  # why there is none
 
     @classmethod

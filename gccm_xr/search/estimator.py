@@ -74,13 +74,6 @@ class Estimator:
         neighbours = index.neighbours(block)
         return [variant.estimate(neighbours.first(variant.k)) for variant in variants]
 
-    def sums_by_zone(self, estimates: np.ndarray, block: Queries) -> np.ndarray:
-        """(library, zone, target, sum)."""
-        if len(block.zone_labels) == 1:
-            return self.sums(estimates, block.observed)[:, None]
-        zones = (block.zones == zone for zone in range(len(block.zone_labels)))
-        return np.stack([self.sums(estimates[..., at], block.observed[:, at]) for at in zones], 1)
-
 
 def estimated(
     variants: Sequence[Estimator], index: Index, queries: Queries

@@ -52,7 +52,7 @@ class Search:
 
 class Outcome(NamedTuple):
     estimates: np.ndarray  # (variant, target, unit), from the full library
-    scores: list[np.ndarray]  # by size, (library, zone, target)
+    scores: list[np.ndarray]  # by size, (library, target)
 
 
 class _Job(NamedTuple):
@@ -81,14 +81,14 @@ def run_search(
         if job.span:
             estimates[..., job.span] = of_full_library
     if totals is None:
-        totals = np.empty((0, len(queries.zone_labels), len(queries.observed)))
+        totals = np.empty((0, len(queries.observed)))
     elif isinstance(sampling, RandomSampling):  # windows are too many, and arrive as scores
         totals = search.variants[0].score(totals)
     return Outcome(estimates, np.split(totals, np.cumsum(counts, dtype=int))[:-1])
 
 
 class _Totals(NamedTuple):
-    sums: Any  # (library, zone, target, sum)
+    sums: Any  # (library, target, sum)
     estimates: list[np.ndarray]  # by block of units, from the last library, if they are kept
 
 
@@ -98,7 +98,7 @@ def _totals(
     sums: Any = 0
     kept = []
     for block, by_variant in blocks:
-        sums += estimator.sums_by_zone(by_variant[0], block)
+        sums += estimator.sums(by_variant[0], block.observed)
         if keep_last:
             kept.append(np.array([estimates[-1] for estimates in by_variant]))
     return _Totals(sums, kept)
@@ -134,7 +134,7 @@ def _sliding_skill(
 ) -> _Totals:
     cells, packets = sampling.cells(library.ids), queries.block(span).packets
     sums = sliding.slide(library.pool, library.values, cells, batch.shapes, packets, *rule.nearest)
-    return _Totals(sums[:, None], [])  # in one zone
+    return _Totals(sums, [])
 
 
 def _merged_skill(nearest: stream.Nearest, block: Queries, *, variants: Variants) -> Arrays:
@@ -192,8 +192,7 @@ class _Plan:
 
     def _in_memory(self, sampling: Sampling) -> Iterator[_Job]:
         search, n, costs = self._search, self._n, self._costs
-        slides = search.variants[0].slides and len(self._queries.zone_labels) == 1
-        if isinstance(sampling, RandomSampling) or not slides:
+        if isinstance(sampling, RandomSampling) or not search.variants[0].slides:
             return self._scored(batches.listed(sampling, n, costs))
         lags = search.rule.metric.lags
         cut = batches.sliding(sampling, n, search.n_pred, search.rule.k, lags, costs)

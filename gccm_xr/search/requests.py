@@ -13,7 +13,7 @@ import numpy as np
 
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Maps
-from gccm_xr.data.reader import Columns, Layer, Reader
+from gccm_xr.data.reader import Columns, Reader
 from gccm_xr.data.space import Space, kept_share
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.options import Options
@@ -41,7 +41,6 @@ class Request:
     embedding: Embedding
     estimator: Estimator
     reach: int  # the outermost ring among the requests that must share an exclusion radius
-    zones: Layer | None = None  # a layer of labels, by which the libraries are scored apart
 
     @property
     def rings_read(self) -> Embedding:
@@ -63,7 +62,7 @@ class Answer:
     ids: np.ndarray  # of the predicted units
     observed: np.ndarray
     estimates: np.ndarray  # from the full library
-    scores: list[np.ndarray]  # by size, (library, zone); none where that is the full library
+    scores: list[np.ndarray]  # by size and library; none where that is the full library
 
     def sums(self, units: Any = slice(None)) -> np.ndarray:
         """The full library's, over some of the predicted units."""
@@ -170,13 +169,7 @@ def _families(requests: Iterable[Request]) -> Iterator[list[Request]]:
 
     def reading_of(request: Request) -> Hashable:
         case, rings = request.case, replace(request.embedding, E=1)
-        return (
-            case.layers[request.embedded],
-            rings,
-            case.lib.digest,
-            case.pred.digest,
-            request.zones,
-        )
+        return (case.layers[request.embedded], rings, case.lib.digest, case.pred.digest)
 
     for alike in _grouped(dict.fromkeys(requests), reading_of).values():
         by_target = _grouped(alike, lambda request: request.case.layers[request.target])
@@ -204,11 +197,9 @@ def _columns(maps: Maps, family: Sequence[Request]) -> Columns:
 def _samples(reader: Reader, groups: Mapping[Search, list[Request]], seed: int) -> dict[Any, Any]:
     """By search, its `Queries`; and by library, where the exclusion may be too wide, its units."""
     reads: dict[Any, Any] = {}
-    for search, (request, *_) in groups.items():
-        draw = search.n_pred, seed, PRED_STREAM
-        units = reader.sample(search.pred, search.columns, *draw)
-        zoning = request.zones and reader.sample(search.pred, Columns.raw(request.zones), *draw)
-        reads[search] = task(Queries.of, units, constant(search.rule), zoning)
+    for search in groups:
+        units = reader.sample(search.pred, search.columns, search.n_pred, seed, PRED_STREAM)
+        reads[search] = task(Queries.of, units, constant(search.rule))
         lib = search.lib
         if 2 * reader.space.most_within(search.rule.exclusion.steps) > lib.n:
             places = Columns.raw(lib.layers[0])

@@ -20,13 +20,10 @@ class Queries(NamedTuple):
     order: np.ndarray  # each one's place among the `Units` that were given
     ids: np.ndarray
     observed: np.ndarray  # (target, unit)
-    zones: np.ndarray  # each one's number among `zone_labels`
-    zone_labels: np.ndarray
     packets: Packets
 
     @classmethod
-    def of(cls, units: Units, rule: Rule, zoning: Units | None = None) -> Queries:
-        """`zoning` holds each unit's zone as its state. Without it, all lie in one."""
+    def of(cls, units: Units, rule: Rule) -> Queries:
         states = rule.states(units)
         order = partition(states, lanes.LANES, lanes.LANES).order
         ids, observed = units.ids[order], rule.values(units)[order]
@@ -35,11 +32,7 @@ class Queries(NamedTuple):
             lanes.pack(sites(ids, rule.exclusion.width).astype(np.int64), -1),
             lanes.pack(observed, np.nan),
         )
-        zones: np.ndarray
-        labels, zones = np.zeros(1), np.zeros(len(ids), np.int8)
-        if zoning is not None:
-            labels, zones = np.unique(zoning.states[order, 0], return_inverse=True)
-        return cls(order, ids, observed.T.copy(), zones, labels, packets)
+        return cls(order, ids, observed.T.copy(), packets)
 
     def spans(self, size: float) -> list[slice]:
         """Cut into blocks of about so many units, in whole packets."""
@@ -48,8 +41,7 @@ class Queries(NamedTuple):
 
     def block(self, span: slice) -> Queries:
         packets = self.packets.part(range(span.start // lanes.LANES, span.stop // lanes.LANES))
-        order, ids, zones = self.order[span], self.ids[span], self.zones[span]
-        return Queries(order, ids, self.observed[:, span], zones, self.zone_labels, packets)
+        return Queries(self.order[span], self.ids[span], self.observed[:, span], packets)
 
 
 class Library:

@@ -1,0 +1,1 @@
+"""The direct links among many maps, and their arrows."""
