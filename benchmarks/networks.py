@@ -163,7 +163,8 @@ def main() -> None:
         )
         if n.confounded:
             print(
-                f"{method}: of {n.confounded} pairs with only a hidden driver, {n.joined} are joined and {n.arrowed} given an arrow."
+                f"{method}: of {n.confounded} pairs with only a hidden driver, "
+                f"{n.joined} are joined and {n.arrowed} given an arrow."
             )
     print(markdown(rows))
     if args.data:

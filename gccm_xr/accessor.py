@@ -498,6 +498,7 @@ class GccmAccessor:
         ----------
         kind : str, default the first that fits
             "curves", "evidence", "direction", "asymmetry" or "matrix" for `xmap`;
+            "response", "curve", "map", "slopes" or "scale" for `response`; "network";
             "surface" for `tune`; "scatter" or "map" for `predict`; "share" for false neighbours.
         path : path ending in .png, .svg, .pdf or .html, optional
             Also save the figure there. No browser is needed.
@@ -542,6 +543,25 @@ class GccmAccessor:
         from gccm_xr.analyses.figures import plot_states
 
         return plot_states(self._ds, name, color, path, Options.of(locals()))
+
+    def to_file(self, path: str | PathLike) -> None:
+        """Write a result's maps: a raster's as a GeoTIFF (.tif), and a table's as a GeoPackage.
+
+        Each variable, link and slice is a band or a column. Lazy maps are written in parts.
+        """
+        from gccm_xr.analyses.exports import to_file
+
+        to_file(self._ds, path)
+
+    def to_networkx(self) -> Any:
+        """Turn a network into a ``networkx.DiGraph``.
+
+        Edges carry ``sign``, ``slope`` and the rest. A link without an arrow is an edge each way,
+        with ``directed=False``. Choose one zone or slice first, with ``.sel``.
+        """
+        from gccm_xr.data.digraph import to_networkx
+
+        return to_networkx(self._ds)
 
     def report(self, path: str | PathLike) -> None:
         """Write a result's table, figures and settings as one self-contained HTML page."""

@@ -1,17 +1,19 @@
 """Making Dask tasks. `dask.delayed` would optimise the graph of every input at each call."""
 
+import itertools
 import uuid
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import dask
+from dask.array.core import slices_from_chunks
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias, List, Task, TaskRef
 
-_FAN_IN = 4
+_FAN_IN, _BLOCKS_AT_ONCE = 4, 20
 
 
 def task(function: Callable[..., Any], *inputs: Any, **constants: Any) -> Delayed:
@@ -75,6 +77,14 @@ def apart(items: Sequence[Delayed]) -> list[Delayed]:
     graph |= {keys[key]: node.substitute(keys, keys[key]) for key, node in nodes.items()}
     layer = HighLevelGraph.from_collections(name, graph)
     return [Delayed(keys.get(item.key, item.key), layer, layer=name) for item in items]
+
+
+def computed_blocks(array: Any) -> Iterator[tuple[tuple[slice, ...], Any]]:
+    """Each region of a Dask array with its values, of which only a few are held at once."""
+    blocks = zip(slices_from_chunks(array.chunks), array.to_delayed().flat, strict=True)
+    for batch in itertools.batched(blocks, _BLOCKS_AT_ONCE, strict=False):
+        regions, lazy = zip(*batch, strict=True)
+        yield from zip(regions, dask.compute(*lazy), strict=True)
 
 
 def persisted(arrays: Mapping[Hashable, Any]) -> dict[Hashable, Any]:

@@ -7,7 +7,7 @@ import pytest
 from gccm_xr.options import KEYWORDS
 from tests.maps import assert_same, raster
 
-ARGUMENTS = {"given", "target", "color", "path"}
+ARGUMENTS = {"given", "target", "color", "path", "exogenous", "forbid"}
 
 
 @pytest.mark.parametrize("name", KEYWORDS)

@@ -16,7 +16,7 @@ from gccm_xr.data.variables import find
 from gccm_xr.data.zones import ZONE
 from gccm_xr.estimators import kind_of
 from gccm_xr.io.store import FORMAT, ResultStore, check_store
-from gccm_xr.options import Options
+from gccm_xr.options import KEYWORDS, Options
 from gccm_xr.run import Runner
 
 MAX_UNSAMPLED_CELLS = 50_000_000
@@ -83,9 +83,13 @@ def surveyed(inputs: Inputs, fewest: Mapping[Group, int], options: Options) -> M
 
 def provenance(analysis: str, maps: Maps, options: Options, **asked: Any) -> dict[str, Any]:
     """A result's attributes."""
+    settings = options.as_json(**asked)
+    if "E" not in (own := KEYWORDS[analysis]):  # it builds no states, so most settings are idle
+        used = {key: value for key, value in json.loads(settings).items() if key in own | asked}
+        settings = json.dumps(used, ensure_ascii=False)
     return {
         "analysis": analysis,
-        "settings": options.as_json(**asked),
+        "settings": settings,
         "fingerprint": maps.fingerprint,
         "gccm_xr_version": __version__,
         "gccm_xr_format": FORMAT,

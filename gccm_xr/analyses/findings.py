@@ -1,10 +1,13 @@
 """A result's findings in sentences."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 import xarray as xr
 
 from gccm_xr.inference.verdict import LINKED
-from gccm_xr.plot.panels import by_pair, named_direction, with_dims
+from gccm_xr.plot.panels import by_pair, interval, named_direction, slices, with_dims
 
 _MOST_SENTENCES = 50
 
@@ -21,6 +24,47 @@ def directions_in_words(result: xr.Dataset) -> list[str]:
     sentences = [_sentence(where, part.isel(link=i)) for where, part, i in linked[:_MOST_SENTENCES]]
     if rest := len(linked) - len(sentences):
         sentences.append(f"The table has {rest:,} more linked pairs.")
+    return sentences
+
+
+def _links(result: xr.Dataset, like: str, shown: xr.DataArray) -> Iterator[tuple[str, xr.Dataset]]:
+    """The first links and slices that are `shown`, each with words for its place."""
+    result = with_dims(result.assign(shown=shown), "link")
+    links = (result.isel(link=i) for i in range(result.sizes["link"]))
+    parts = (each for link in links for each in slices(link, like) if each[1].shown)
+    for where, part in itertools.islice(parts, _MOST_SENTENCES):
+        yield f" at {where}" if where else "", part
+
+
+def slopes_in_words(result: xr.Dataset) -> list[str]:
+    sentences = []
+    for place, link in _links(result, "slope", result.slope.notnull()):
+        cause, effect = link.cause.item(), link.effect.item()
+        words = (
+            f"With one unit more of {cause}, {effect} changes by {interval(link, 'slope')}{place}."
+        )
+        if link.scale_slope_low.max() > link.scale_slope_high.min():
+            words += " That depends on the scale, so read it as the slope between nearby units."
+        sentences.append(words)
+    return sentences
+
+
+def network_in_words(result: xr.Dataset) -> list[str]:
+    undetermined = (result.direction == "undetermined") & (result.cause < result.effect)
+    shown, sentences = result.direct & (undetermined | (result.direction == result.link)), []
+    for place, link in _links(result, "direct", shown):
+        cause, effect, sign = (link[name].item() for name in ("cause", "effect", "sign"))
+        if named_direction(link):
+            basis = link.direction_basis.item()
+            sentences.append(
+                f"{cause} appears to drive {effect} directly{place} "
+                f"({sign}; direction from: {basis})."
+            )
+        else:
+            sentences.append(
+                f"{cause} and {effect} are directly linked{place} ({sign}), "
+                "with no clear direction."
+            )
     return sentences
 
 

@@ -15,9 +15,9 @@ from gccm_xr.checks import as_list
 from gccm_xr.data.axes import marked_axis, spatial_dims
 from gccm_xr.data.maps import Case, Maps
 from gccm_xr.data.variables import find
-from gccm_xr.inference.link_test import SAMPLE
 from gccm_xr.inference.network import search
 from gccm_xr.inference.network.arrows import Orientation, pair_of
+from gccm_xr.inference.network.sampled import SAMPLE
 from gccm_xr.inference.network.skeleton import Finding
 from gccm_xr.inference.slopes.surroundings import HALO
 from gccm_xr.inference.verdict import LINKED, NO_LINK, NOT_TESTED
@@ -49,7 +49,8 @@ def network(
     names = sorted(dict.fromkeys(find(ds, name) for name in named), key=str)
     if not 2 <= len(names) <= MAX_VARIABLES:
         raise ValueError(
-            f"a network takes 2 to {MAX_VARIABLES} variables, not {len(names)}; list them in variables="
+            f"a network takes 2 to {MAX_VARIABLES} variables, not {len(names)}; "
+            "list them in variables="
         )
     links = list(itertools.permutations(names, 2))
     forbidden = _forbidden(ds, links, exogenous, forbid)
@@ -86,7 +87,8 @@ def _numeric_maps(ds: xr.Dataset, by: Any) -> list[Hashable]:
         return []
     largest = max(numeric.values(), key=lambda variable: variable.size)
     is_table = "unit" in largest.dims or largest.ndim == 1
-    dims = {"unit"} & {*largest.dims} or {*(largest.dims if is_table else spatial_dims(largest))}
+    dims = {*largest.dims} if is_table else {*spatial_dims(largest)}
+    dims = {"unit"} if "unit" in dims else dims
     zones = find(ds, by) if isinstance(by, str) else getattr(by, "name", None)
     return [
         name

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from gccm_xr.analyses.call import checked, provenance, surveyed
+from gccm_xr.analyses.map_result import on_map, place_coords
 from gccm_xr.analyses.summary import SCORES
 from gccm_xr.analyses.xmap import named_links, request_for, with_E_for
 from gccm_xr.data.embedding import Embedding
@@ -61,17 +62,11 @@ def predict(ds: xr.Dataset, cause: Hashable, effect: Hashable, options: Options)
     source = maps.arrays[cause]
     attrs = provenance("predict", maps, options) | {"cause": str(cause), "effect": str(effect)}
     result = xr.Dataset(coords=maps.slice_coords, attrs=attrs).assign_coords(source.coords)
-    # Unless a file is opened with decode_coords="all", its CRS is a data variable.
-    if (mapping := source.attrs.get("grid_mapping")) in ds.data_vars:
-        result.coords[mapping] = ds[mapping].variable
-    units = {key: source.attrs[key] for key in ("units", "grid_mapping") if key in source.attrs}
+    result = result.assign_coords(place_coords(maps, cause))
+    units = {"units": source.attrs["units"]} if "units" in source.attrs else {}
     for name, layer in zip(_MAPS, layers, strict=True):
-        values = space.restore(layer.T.reshape(*space.shape, *shape))
-        variable = xr.Variable(
-            (*space.dims, *maps.slice_sizes), values, units, {"_FillValue": np.nan}
-        )
-        if "grid_mapping" in source.encoding:
-            variable.encoding["grid_mapping"] = source.encoding["grid_mapping"]
+        values = layer.T.reshape(*space.shape, *shape)
+        variable = on_map(maps, cause, values, [*maps.slice_sizes], **units)
         result[name] = variable.transpose(..., *source.dims)
     for name, values in zip(SCORES, scores, strict=True):
         result[name] = maps.by_slice(values)

@@ -10,7 +10,7 @@ import xarray as xr
 
 from gccm_xr._files import replacing
 from gccm_xr.analyses.figures import plot
-from gccm_xr.analyses.summary import summary, view_of
+from gccm_xr.analyses.summary import loaded, summary, view_of
 from gccm_xr.plot.backends import render
 from gccm_xr.plot.panels import Unavailable, direction
 
@@ -28,7 +28,7 @@ svg { max-width: 100%; height: auto }
 
 
 def report(result: xr.Dataset, path: str | os.PathLike) -> None:
-    view, result = view_of(result), result.compute()
+    view, result = view_of(result), loaded(result)
     table = summary(result, view.report_columns).reset_index()
     if "cause" in view.columns:
         table["link"] = list(map(direction, table.pop("cause"), table.pop("effect"), strict=True))

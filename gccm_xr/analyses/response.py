@@ -94,7 +94,7 @@ def _response(maps: Maps, cases: Mapping[Link, Sequence[Case]], seed: int) -> St
     whole = constant(maps.space.whole())
     designs = yield from values_of({c: _design(maps, c, whole, seed) for c in usable}, SAMPLES)
     levels = {cause: _levels(cause, designs) for cause, _ in cases}
-    studies = {}
+    studies: dict[Case, Study] = {}
     for (cause, _), some in cases.items():
         studies |= _studies(
             {case: designs[case] for case in some if case in designs}, levels[cause]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gccm_xr.analyses.findings import directions_in_words
+from gccm_xr.analyses.findings import directions_in_words, network_in_words, slopes_in_words
 from gccm_xr.plot.panels import (
     direct_link,
     direction,
@@ -32,7 +32,7 @@ class View(NamedTuple):
     title: str
     mark: str  # a variable that tells the analysis where xarray has dropped the attributes
     columns: Sequence[str]  # those that the result lacks are left out
-    kinds: Mapping[str, Kind]  # drawn by gccm_xr.plot.kinds; the first is the default
+    kinds: Mapping[str, Kind]  # the first is the default
     notes: Sequence[str]
     rows: Sequence[str] = ()  # dimensions that label rows and panels, even after a selection
     derive: Callable[[xr.Dataset], xr.Dataset] = lambda result: result  # adds computed columns
@@ -40,6 +40,9 @@ class View(NamedTuple):
     report_columns: Sequence[str] = ()
     plot_options: Mapping[str, bool] = {}
     findings: Callable[[xr.Dataset], list[str]] = lambda result: []  # sentences for the report
+    figures: str = ""  # the module of gccm_xr.plot that draws it, if it has its own
+    maps: Sequence[str] = ()  # the variables that lie on the map
+    one_row_a_pair: bool = False
 
 
 def _with_test(result: xr.Dataset) -> xr.Dataset:
@@ -58,7 +61,8 @@ _LINK_NOTES = [
     "verdict asks whether the local details of the two maps go together, and is "
     '"linked" when q_value, the p_value adjusted for the number of pairs, is at most 0.05. '
     "Linked means dependent: a common driver also links two maps. "
-    '"no link detected" does not show that there is none.',
+    '"no link detected" does not show that there is none. '
+    "sign is mixed where one map rises with the other over part of its range and falls elsewhere.",
     "direction names the cause of a linked pair, where a model trained on simulated mechanisms is "
     "sure enough. direction_support is its probability that this link's cause drives its effect; "
     'the rest of a pair\'s two is "neither, or both". It is evidence, and no proof.',
@@ -94,7 +98,7 @@ _DIRECTION = (
 _MATRIX = "Skill with the whole library, for each link from row to column."
 _SHARE = "Outer rings vary little, so the share falls even for noise."
 _SCATTER = "Perfect predictions would lie on the diagonal."
-_VERDICT = ["verdict", "p_value", "q_value", "direction", "direction_support"]
+_VERDICT = ["verdict", "p_value", "q_value", "sign", "direction", "direction_support"]
 _READING = ["rho_full", "rho_partial_full", "rho_gain", "rho_asymmetry", "pearson", "n_lib"]
 _XMAP = View(
     title="Geographical convergent cross mapping",
@@ -112,7 +116,77 @@ _XMAP = View(
     findings=directions_in_words,
     report_columns=["E", "k", "exclusion"],  # by link, since their settings may be "auto"
 )
+_SLOPE = ["slope", "slope_low", "slope_high"]
+_SLOPE_NOTE = (
+    "slope is the change of the effect for one unit of the cause, with its 95% limits. It compares "
+    "each unit with its surroundings, so broad patterns have little say. Noise in the cause "
+    "flattens it, and it misses effects that spread far."
+)
+_RESPONSE = View(
+    title="Response",
+    mark="curve",
+    rows=["link"],
+    columns=["cause", "effect", *_SLOPE, "p_difference", "n_units"],
+    kinds={
+        "response": Kind(
+            "By level and by place",
+            "The curve has a 95% band. The map shows the slope around each unit.",
+        ),
+        "curve": Kind("By level", "The curve alone.", lambda result: False),
+        "map": Kind("By place", "The map alone.", lambda result: False),
+        "slopes": Kind(
+            "By zone or slice",
+            "Each slope with its 95% interval.",
+            lambda result: "p_difference" in result,
+        ),
+        "scale": Kind(
+            "By scale",
+            "A slope that grows with the scale points to noise in the cause, to "
+            "spillover, or to a broad hidden driver.",
+        ),
+    },
+    notes=[_SLOPE_NOTE, "That the cause drives the effect is assumed here, and not tested."],
+    findings=slopes_in_words,
+    figures="response",
+    maps=["local_slope", "local_slope_error"],
+)
+_NETWORK = View(
+    title="Network of direct links",
+    mark="direct",
+    rows=["link"],
+    columns=[
+        "cause",
+        "effect",
+        "direct",
+        "q_value",
+        "separated_by",
+        "direction",
+        "direction_support",
+        "direction_basis",
+        "sign",
+        *_SLOPE,
+    ],
+    kinds={
+        "network": Kind(
+            "Network", "Causes lie above their effects. A dashed link has no direction."
+        )
+    },
+    notes=[
+        "A link is direct if none of the controls that were tried explains it away, with q_value "
+        "at most 0.05. A driver that is not among the variables can still link a pair.",
+        "separated_by names the variables that explain a link away. It is empty for a pair that is "
+        "not linked even without controls.",
+        "direction_basis is what an arrow rests on most: the knowledge that was given, clues in "
+        "the two maps, a collider (two separate maps that both drive a third), or other arrows.",
+        _SLOPE_NOTE,
+    ],
+    findings=network_in_words,
+    figures="network",
+    one_row_a_pair=True,
+)
 VIEWS = {
+    "response": _RESPONSE,
+    "network": _NETWORK,
     "partial": _XMAP._replace(  # before xmap, whose mark it also holds
         title="Partial cross mapping",
         mark="rho_partial",
@@ -142,6 +216,7 @@ VIEWS = {
         },
         notes=[_ERRORS, "Values are less any removed trend."],
         derive=_with_link,
+        maps=["observed", "predicted", "residual", "trend"],
     ),
     "false_neighbors": View(
         title="False neighbours",
@@ -165,6 +240,21 @@ def view_of(result: xr.Dataset) -> View:
     return view
 
 
+def loaded(result: xr.Dataset) -> xr.Dataset:
+    """In memory, but for its maps, which may be too large."""
+    maps = [name for name in view_of(result).maps if name in result]
+    return result.drop_vars(maps).compute().assign({name: result[name].variable for name in maps})
+
+
+def _one_row_a_pair(table: pd.DataFrame) -> pd.DataFrame:
+    """The row of a pair's arrow or, if it has none, its first."""
+    rows = table.reset_index()
+    rows["pair"] = list(map(frozenset, zip(rows.cause, rows.effect, strict=True)))
+    arrows_first = rows.iloc[np.argsort(rows.link != rows.direction, kind="stable")]
+    repeated = arrows_first.duplicated(["pair", *(n for n in table.index.names if n != "link")])
+    return table[~repeated.sort_index().to_numpy()]
+
+
 def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:
     """The table of the result's analysis, with `more` of its variables as further columns."""
     view = view_of(result)
@@ -174,4 +264,5 @@ def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:
         columns.append("reason")
     widest = max((result[name].dims for name in columns), key=len)
     table = result.reset_coords()[columns].to_dataframe(widest)[columns]
+    table = _one_row_a_pair(table) if view.one_row_a_pair else table
     return table.dropna(subset=SCORES, how="all") if view.scored_only else table

@@ -13,6 +13,7 @@ from gccm_xr.cli import words
 from gccm_xr.cli.cluster import cluster
 from gccm_xr.cli.destinations import check_destinations
 from gccm_xr.cli.parser import CLUSTER, READING
+from gccm_xr.data.variables import is_labelled
 from gccm_xr.io.columns import find_column
 from gccm_xr.io.report import write_csv
 from gccm_xr.io.sheets import read_sheet
@@ -20,29 +21,32 @@ from gccm_xr.io.sources import Source
 from gccm_xr.options import KEYWORDS
 
 Given = Mapping[str, Any]
+_OUTPUTS = "csv", "figure", "map"
 log = logging.getLogger("gccm_xr")
 
 
 def analyse(given: Given) -> None:
-    """Run xmap, partial or tune."""
+    """Run the analysis that the command names."""
     analysis, access = given["command"], given.get("storage_options")
-    selections = _among(given, ["lib", "pred"])
+    selections = _among(given, ["lib", "pred", "by"])
     inputs = [*given["files"], *_among(given, ["graph"]).values()]
-    inputs += [word for word in selections.values() if os.path.isfile(word) or _is_csv(word)]
-    check_destinations(_among(given, ["store", "csv", "figure"]), inputs)
+    inputs += [word for word in selections.values() if os.path.exists(word) or _is_csv(word)]
+    check_destinations(_among(given, ["store", *_OUTPUTS]), inputs)
     ds = open_dataset(given["files"], **_among(given, READING))
 
     keywords = _among(given, ["target", *KEYWORDS[analysis]])
     if analysis == "tune":
         keywords["name"] = given["variable"]
-    for role, names in _among(given, ["cause", "effect", "given"]).items():
+    for role, names in _among(
+        given, ["cause", "effect", "given", "variables", "exogenous", "forbid"]
+    ).items():
         keywords[role] = _variables(ds, names)
     for keyword, word in selections.items():
-        keywords[keyword] = _units(ds, word, access)
+        keywords[keyword] = _zones(ds, word, given) if keyword == "by" else _units(ds, word, access)
     keywords["storage_options"] = given.get("store_options", access if "store" in given else None)
     with cluster(**_among(given, CLUSTER)):
         result = getattr(ds.gccm, analysis)(**keywords)
-    _show(result, **_among(given, ["csv", "figure"]))
+        _show(result, **_among(given, _OUTPUTS))  # lazy maps need the cluster still
 
 
 def report(given: Given) -> None:
@@ -90,6 +94,19 @@ def _units(ds: xr.Dataset, word: str, storage_options: Given | None) -> Any:
         return table[[find_column(table, name, "column") for name in ("row", "col")]].to_numpy()
 
 
+def _zones(ds: xr.Dataset, word: str, given: Given) -> Any:
+    """`by`: a variable's name, a raster of regions, or a file of polygons."""
+    if word in ds.variables or not (os.path.exists(word) or "://" in word):
+        return word
+    zones = open_dataset(word, **_among(given, ["storage_options"]))
+    if "geometry" not in zones.coords:
+        return next(iter(zones.data_vars.values()))
+    # The polygons are named by their first column of text, or else by their rows.
+    frame = zones.xvec.to_geodataframe()
+    texts = [name for name in zones.data_vars if is_labelled(zones[name])]
+    return frame.set_index(texts[0]) if texts else frame
+
+
 def _show(result: xr.Dataset, **paths: str) -> None:
     """Print the table, then write the files that were asked for."""
     table = result.gccm.summary()
@@ -101,6 +118,8 @@ def _show(result: xr.Dataset, **paths: str) -> None:
             write_csv(table, path)
         elif option == "figure":
             result.gccm.plot(path=path)
+        elif option == "map":
+            result.gccm.to_file(path)
         else:
             result.gccm.report(path)
         log.info("wrote %s", path)

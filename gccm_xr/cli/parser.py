@@ -15,6 +15,9 @@ VARIABLES: Options = {
     "cause": ("NAME ...", "candidate causes, which are predicted"),
     "effect": ("NAME ...", "effects, which are embedded"),
     "given": ("NAME ...", "controls, from the cause's side to the effect's"),
+    "variables": ("NAME ...", "the maps of the network (default: every numeric one)"),
+    "exogenous": ("NAME ...", "variables that none of the others drives"),
+    "forbid": ("NAME ...", "arrows that cannot be, each as 'cause->effect' in quotes"),
     "variable": ("NAME", "the variable to embed"),
     "target": ("NAME", "the variable to predict, if it is another"),
 }
@@ -53,10 +56,14 @@ _OUTPUT: Options = {
     "figure": ("PATH", "write the figure as PNG, SVG, PDF or HTML"),
     "store_options": ("KEY=VALUE ...", "for the store, instead of --storage-options"),
 }
+_MAP: Options = {"map": ("PATH", "write the maps, as GeoTIFF (.tif) or GeoPackage (.gpkg)")}
+# Each with its variables, of which those with a question mark are optional.
 _ANALYSES = {
     "xmap": ("cause effect", "cross-map pairs of variables, and test whether they are linked"),
     "partial": ("cause effect given", "cross-map pairs, and test whether links survive controls"),
-    "tune": ("variable target", "score combinations of E, tau and k"),
+    "response": ("cause effect given?", "estimate by how much an effect changes, and where"),
+    "network": ("variables? exogenous? forbid?", "find the direct links among many maps"),
+    "tune": ("variable target?", "score combinations of E, tau and k"),
 }
 
 
@@ -104,7 +111,8 @@ def _add_analysis(parser: _Parser, analysis: str, roles: list[str]) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="rasters or tables; paths or URLs")
     group = parser.add_argument_group("variables")
     for role in roles:
-        _add_option(group, role, *VARIABLES[role], required=role != "target")
+        name = role.removesuffix("?")
+        _add_option(group, name, *VARIABLES[name], required=name == role)
     group = parser.add_argument_group("analysis")
     for name, keyword in KEYWORDS[analysis].items():
         help = words.for_the_shell(keyword.help, KEYWORDS[analysis])
@@ -112,7 +120,8 @@ def _add_analysis(parser: _Parser, analysis: str, roles: list[str]) -> None:
             help += f" (default: {keyword.default})"
         if name not in READING:
             _add_option(group, name, keyword.words, help)
-    for title, options in ("output", _OUTPUT), ("input", READING), ("cluster", CLUSTER):
+    output = _OUTPUT | (_MAP if analysis == "response" else {})
+    for title, options in ("output", output), ("input", READING), ("cluster", CLUSTER):
         group = parser.add_argument_group(title)
         for name, (form, help) in options.items():
             _add_option(group, name, form, help)

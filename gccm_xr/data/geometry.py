@@ -56,7 +56,7 @@ def read_layout(ds: xr.Dataset, dim: Hashable, analysed: Iterable[Hashable] = ()
     if geometry is not None and not any(_made_from(geometry, ds[name]) for name in data):
         layout = _geometry_layout(geometry, columns)
         return replace(
-            layout, crs=_crs(geometry), assumed_planar=_crs(geometry) is None and not projected
+            layout, crs=crs_of(geometry), assumed_planar=crs_of(geometry) is None and not projected
         )
 
     # Degrees first: variables called x and y may well be the data.
@@ -176,14 +176,14 @@ def _made_from(geometry: xr.DataArray, column: xr.DataArray) -> bool:
     """Whether shapes without a CRS have the column, named x or y, as that coordinate."""
     import shapely
 
-    if _crs(geometry) is not None or column.dtype.kind not in "iuf":
+    if crs_of(geometry) is not None or column.dtype.kind not in "iuf":
         return False
     xy, rows = shapely.get_coordinates(geometry.to_numpy(), return_index=True)
     axis = 0 if str(column.name).lower() == "x" else 1
     return np.array_equal(xy[:, axis], column.to_numpy()[rows])
 
 
-def _crs(column: xr.DataArray) -> object:
+def crs_of(column: xr.DataArray) -> object:
     # xvec keeps the CRS on its index, and geopandas on its array.
     return (
         getattr(column.xindexes.get(column.name), "crs", None)
@@ -197,7 +197,7 @@ def _geometry_layout(column: xr.DataArray, others: list[xr.DataArray]) -> Layout
     import shapely
     from pyproj import CRS
 
-    name, crs = repr(column.name), _crs(column)
+    name, crs = repr(column.name), crs_of(column)
     geographic = crs is not None and CRS.from_user_input(crs).is_geographic
     shapes = column.to_numpy()
     shapes = np.where(shapely.is_geometry(shapes), shapes, np.array(None))

@@ -235,7 +235,7 @@ def survey(inputs: Inputs, fewest: Mapping[Group, int], detrend: bool | str) -> 
     digests += [repr((n, c.values.tolist())).encode() for n, c in inputs.slice_coords.items()]
     fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
     by_group = {group: [cases[key] for key in keys[group]] for group in keys}
-    checked = vars(inputs) | {"reader": reader}
+    checked: dict[str, Any] = vars(inputs) | {"reader": reader}
     return Maps(
         **checked, cases=by_group, profiles=profiles, detrend=detrend, fingerprint=fingerprint
     )

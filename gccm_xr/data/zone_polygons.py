@@ -38,6 +38,7 @@ def codes_within(
     if geographic:  # the map may count longitudes from 0 to 360
         turned = [shapely.transform(shapes, partial(np.add, [by, 0])) for by in (0, 360, -360)]
         shapes, codes = np.concatenate(turned), np.tile(codes, 3)
+    values: Any
     if space.regular:
         values = _on_raster(ds, space, shapes, codes, geographic)
     else:

@@ -34,6 +34,7 @@ class Zones:
 
 def zoning(ds: xr.Dataset, by: Any, space: Space, like: xr.DataArray) -> tuple[xr.DataArray, Zones]:
     """Each unit's code, lazily. An unlabelled array is laid out as the variable `like`."""
+    names: np.ndarray | None
     if hasattr(by, "geom_type") and hasattr(by, "index"):
         from gccm_xr.data.zone_polygons import codes_within  # needs the extra "vector"
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Hashable, Iterable
 
 import xarray as xr
 
-# The arrays that tell a result of xmap or partial, of tune, and of false_neighbors.
+# The arrays that tell a result of each analysis.
 _SIGNATURES = (
     {"link", "rho_full", "verdict"},
     {"rho", "best_E", "best_tau"},
+    {"link", "slope", "slope_low"},
     {"E", "false_share", "n_judged"},
 )
 _NEVER_BLANK = "link cause effect verdict lib_size lib_cols E tau k n_lib n_pred pearson"

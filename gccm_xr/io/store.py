@@ -23,6 +23,7 @@ from zarr.codecs import ZstdCodec
 from zarr.storage import FsspecStore
 
 from gccm_xr._digest import source_digest
+from gccm_xr.io import stored_maps
 from gccm_xr.io.integrity import checksums, looks_like_a_result, seems_whole
 from gccm_xr.io.sources import Source
 
@@ -30,6 +31,7 @@ FORMAT = 1
 _ROOT, _PIECES, _PREVIOUS, _PARTIAL = "zarr.json", "pieces", "pieces/previous", ".partial"
 _COMPUTING = ("analyses", "inference", "estimators", "search", "data", "kernels")
 _STATUS, _VARIABLES, _CHECKSUMS = "gccm_xr_status", "gccm_xr_variables", "gccm_xr_checksums"
+_LARGE = "gccm_xr_large_maps"  # they stay lazy, so only each chunk's own checksum guards them
 _OPENING = b'{"zarr_format": 3, "node_type": "group", "attributes": {"analysis"'  # see `_mark`
 _DAMAGED = (
     "is damaged (part is lost or altered); repeat the analysis that made it with overwrite=True"
@@ -81,7 +83,14 @@ class _Folder:
         consolidated = bool(self._root.get("consolidated_metadata"))
         # Decoding raises these three, and a read that fails raises others.
         with self.source.reading("a result"), suppress(KeyError, RuntimeError, ValueError):
-            stored = _undecoded(group, consolidated)
+            large = self.attrs.get(_LARGE, [])
+            stored = _undecoded(group, consolidated, large)
+            stored.attrs.pop(_LARGE, None)
+            # A lost chunk would read as a gap in the map.
+            if not all(
+                self.fs.exists(f"{path}/{key}") for key in stored_maps.chunk_paths(stored, large)
+            ):
+                return None
             names = stored.attrs.pop(_VARIABLES, list(stored))
             sums = stored.attrs.pop(_CHECKSUMS, None)
             if not stored.attrs.pop(_STATUS, None):  # copied, and perhaps changed, by a user
@@ -89,22 +98,26 @@ class _Folder:
             elif sums is None:
                 whole = seems_whole(stored, lambda name: self.fs.exists(f"{path}/{name}"))
             else:
-                whole = sums.items() <= checksums(stored).items()
+                whole = sums.items() <= checksums(stored.drop_vars(large)).items()
             if whole:
-                result = xr.decode_cf(stored)[names].load().drop_encoding()
+                result = xr.decode_cf(stored)[names].drop_encoding()
                 texts = {n: v for n, v in result.variables.items() if v.dtype.kind == "T"}
-                return result.assign({name: text.astype(object) for name, text in texts.items()})
+                texts = {name: text.astype(object) for name, text in texts.items()}
+                return stored_maps.with_shapes(result.assign(texts))
         return None
 
 
-def _undecoded(group: Any, consolidated: bool) -> xr.Dataset:
-    return xr.load_dataset(
-        group, engine="zarr", zarr_format=3, consolidated=consolidated, decode_cf=False
-    )
+def _undecoded(group: Any, consolidated: bool, large: list[str]) -> xr.Dataset:
+    """In memory, but for the large maps."""
+    how: dict[str, Any] = {"zarr_format": 3, "consolidated": consolidated, "decode_cf": False}
+    stored = xr.open_dataset(group, engine="zarr", chunks={} if large else None, **how)
+    for name in stored.variables.keys() - large:
+        stored.variables[name].load()
+    return stored
 
 
 def open_result(store: object, *, storage_options: Mapping[str, Any] | None = None) -> xr.Dataset:
-    """Load a stored result into memory. An unfinished or damaged one raises ValueError.
+    """Load a stored result; large maps stay lazy. One unfinished or damaged raises ValueError.
 
     Parameters
     ----------
@@ -244,13 +257,22 @@ class ResultStore:
 
     def _publish(self, result: xr.Dataset, folder: str) -> None:
         objects: dict[str, Any] = {}
+        result = stored_maps.evenly_chunked(stored_maps.with_shapes_as_text(result))
+        large = stored_maps.large_maps(result)
         encoding = {name: {"compressors": ZstdCodec(checksum=True)} for name in result.variables}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Consolidated metadata")
-            result.to_zarr(objects, encoding=encoding, zarr_format=3, write_empty_chunks=True)
-        names, sums = list(result.variables), checksums(_undecoded(objects, consolidated=True))
+            how: dict[str, Any] = {"write_empty_chunks": True, "compute": not large}
+            result.to_zarr(objects, encoding=encoding, zarr_format=3, **how)
+        names, sums = (
+            list(result.variables),
+            checksums(_undecoded(objects, True, large).drop_vars(large)),
+        )
+        for name, content in stored_maps.chunk_files(result, objects):
+            self._write(posixpath.join(folder, name), content)
         root = json.loads(objects.pop(_ROOT).to_bytes())
         root["attributes"] |= {_STATUS: "complete", _VARIABLES: names, _CHECKSUMS: sums}
+        root["attributes"] |= {_LARGE: large} if large else {}
         for name in sorted(objects, key=lambda name: name.endswith(_ROOT)):  # chunks come first
             self._write(posixpath.join(folder, name), objects[name].to_bytes())
         self._write(posixpath.join(folder, _ROOT), json.dumps(root).encode())

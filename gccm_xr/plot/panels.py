@@ -113,6 +113,11 @@ def with_units(name: object, array: xr.DataArray) -> str:
     return f"{name} ({array.attrs['units']})" if array.attrs.get("units") else str(name)
 
 
+def interval(part: xr.Dataset, name: str) -> str:
+    value, low, high = (part[name + end].item() for end in ("", "_low", "_high"))
+    return f"{value:.3g} (95%: {low:.3g} to {high:.3g})"
+
+
 def predicted_link(result: xr.Dataset) -> list[str]:
     """The cause and the effect of a `predict` result."""
     return [result.attrs.get(role, role) for role in ("cause", "effect")]

@@ -20,6 +20,7 @@ register()
 type Figure = hv.Overlay | hv.Layout
 # From Okabe and Ito's palette for colour-blind readers.
 BLUE, ORANGE, GREY, PALE, INK = "#0072B2", "#D55E00", "#999999", "#F1F1F1", "#222222"
+PALETTE = BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK, GREY
 WIDTH, HEIGHT = 340, 250  # of a panel's axes, in pixels
 MAX_PANELS = 24
 
@@ -86,6 +87,14 @@ def colored(layer: Any, label: str, clim: tuple[float, float], cmap: str) -> Any
     return layer.opts(colorbar=False, hooks=[colorbar], backend="matplotlib", **scale)
 
 
+def filled(layer: Any, color: str) -> Any:
+    """A layer in one colour, wherever it has a `value`."""
+    look = {"cmap": [color, color], "clim": (0, 1), "clipping_colors": {"NaN": (0, 0, 0, 0)}}
+    for backend in "bokeh", "matplotlib":
+        layer.opts(colorbar=False, backend=backend, **look)
+    return layer
+
+
 def _finish_matplotlib(plot: Any, _: Any) -> None:
     axes = plot.handles["axis"]
     if isinstance(locator := axes.xaxis.get_major_locator(), MaxNLocator):
@@ -134,14 +143,18 @@ def panel(
     return figure.opts(fontsize=_POINTS, hooks=[_finish_matplotlib], backend="matplotlib", **axes)
 
 
-def layout(draw_panel: Callable[..., hv.Overlay], arguments: Sequence[tuple]) -> Figure:
+def layout(
+    draw_panel: Callable[..., hv.Overlay], arguments: Sequence[tuple], columns: int = 0
+) -> Figure:
     """A panel for each tuple of arguments, up to a limit that the title then states."""
     panels = [draw_panel(*some) for some in arguments[:MAX_PANELS]]
     if len(panels) == 1:
         return panels[0]
-    columns = 2 if len(panels) in (2, 4) else 3
+    columns = columns or (2 if len(panels) in (2, 4) else 3)
     options = panels[0].opts.get(backend="matplotlib").kwargs
-    width, height = options["fig_inches"]
+    width, height = np.max(
+        [p.opts.get(backend="matplotlib").kwargs["fig_inches"] for p in panels], 0
+    )
     letters = max((len(label) for _, label in options.get("yticks", ())), default=0)
     width = max(width, 3.7) + 0.07 * letters + 0.1  # room for the title and the tick labels
     inches = columns * width, math.ceil(len(panels) / columns) * (height + 0.7)

@@ -176,3 +176,20 @@ def test_a_test_with_a_larger_share_of_the_error_rate_passes_sooner():
     assert_allclose(step_up(np.array([0.01, 0.5]), np.array([1, 4])), [0.05, 0.5])
     assert_allclose(step_up(np.array([0.01, 0.5]), np.array([4, 1])), [0.0125, 0.5])
     assert_allclose(step_up(np.array([0.03, 0.04]), np.array([1, 1])), [0.04, 0.04])
+
+
+@pytest.mark.parametrize(
+    ("respond", "sign"),
+    [
+        (np.positive, "positive"),
+        (lambda x: np.exp(-x), "negative"),
+        (lambda x: x > 1, "positive"),
+        (np.square, "mixed"),
+        (lambda x: (x - 0.7) ** 2, "mixed"),
+        (np.zeros_like, "undetermined"),
+    ],
+)
+def test_a_link_has_the_sign_of_its_response(respond, sign):
+    cause, noise = (simulate.field((40, 40), "exp4", seed=seed) for seed in (1, 2))
+    ds = xr.Dataset({"a": cause, "b": respond(cause) + noise / 2})
+    assert list(maps.quick(ds, surrogates=19).gccm.summary().sign) == [sign] * 2

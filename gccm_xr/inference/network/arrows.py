@@ -1,10 +1,10 @@
 """Which way each direct link runs. All evidence is weighed together, as log odds."""
 
-import graphlib
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 from scipy.special import expit
 
@@ -102,18 +102,16 @@ def orient(
     """From each edge's `own` log odds by basis. The surest arrows are drawn first."""
     parts, found = _propagated(own, patterns), {}
     odds = {pair: sum(parts[pair].values()) for pair in parts}
-    causes: dict[int, set[int]] = {variable: set() for pair in own for variable in pair}
+    drawn = nx.empty_graph(itertools.chain(*own), nx.DiGraph)
     for pair in sorted(odds, key=lambda pair: -abs(odds[pair])):
         found[pair] = Orientation(expit(odds[pair]).round(12))
         if expit(abs(odds[pair])) < SURE:
             continue
         cause, effect = pair if odds[pair] > 0 else pair[::-1]
-        try:
-            graphlib.TopologicalSorter(causes | {effect: {cause, *causes[effect]}}).prepare()
-        except graphlib.CycleError:
+        if nx.has_path(drawn, effect, cause):
             found[pair] = found[pair]._replace(doubt="its arrow would close a cycle")
             continue
-        causes[effect].add(cause)
+        drawn.add_edge(cause, effect)
         basis = max(parts[pair], key=lambda basis: parts[pair][basis] * odds[pair])
         found[pair] = found[pair]._replace(arrow=(cause, effect), basis=basis)
     return found

@@ -9,10 +9,11 @@ from dask.delayed import Delayed
 from gccm_xr.data.reader import Columns, Layer, Reader, Units, UnitSet, read_units
 from gccm_xr.data.space import Tile
 from gccm_xr.inference import controls
-from gccm_xr.inference.link_test import SAMPLE
 from gccm_xr.inference.terms import Control
 from gccm_xr.search.libraries import TEST_STREAM
 from gccm_xr.tasks import constant, task
+
+SAMPLE = 10_000  # half the link test's, since a network runs so many
 
 
 class Sampled(NamedTuple):

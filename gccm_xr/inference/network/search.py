@@ -7,10 +7,9 @@ import numpy as np
 
 from gccm_xr.data.reader import Reader, UnitSet
 from gccm_xr.data.space import Tile
-from gccm_xr.inference.link_test import SAMPLE
 from gccm_xr.inference.network.arrows import Arrow, Orientation, arrows, pair_of
 from gccm_xr.inference.network.candidates import Given
-from gccm_xr.inference.network.sampled import Sampled, own_sample, sampled
+from gccm_xr.inference.network.sampled import SAMPLE, Sampled, own_sample, sampled
 from gccm_xr.inference.network.skeleton import Finding, neighbours, skeleton
 from gccm_xr.inference.network.tests import Pair, Question, Tests
 from gccm_xr.inference.slopes.design import FEWEST_UNITS, Design

@@ -38,7 +38,8 @@ def skeleton(tests: Tests, count: int) -> Steps[dict[Pair, Finding]]:
     pairs = list(itertools.combinations(range(count), 2))
     quick = values_of({"products": task(detail_products, tests.sampled, tests.whole)}, SAMPLES)
     found, _ = yield from together(quick, tests.ask(map(Question, pairs)))
-    products, tried = found["products"], {pair: [()] for pair in pairs}
+    products = found["products"]
+    tried: dict[Pair, list[Given]] = {pair: [()] for pair in pairs}
 
     for size in range(1, MOST_CONTROLS + 1):
         # The pairs of a round all see the same neighbours, so their order does not matter.
@@ -54,7 +55,7 @@ def skeleton(tests: Tests, count: int) -> Steps[dict[Pair, Finding]]:
     return _corrected({pair: _finding(tests, pair, tried[pair]) for pair in pairs})
 
 
-def _finding(tests: Tests, pair: Pair, tried: list) -> Finding:
+def _finding(tests: Tests, pair: Pair, tried: list[Given]) -> Finding:
     answers = {given: tests.answers[Question(pair, given)] for given in tried}
     done = {given: each.p_value for given, each in answers.items() if not each.reason.item()}
     weakest = max(done, key=done.__getitem__, default=())

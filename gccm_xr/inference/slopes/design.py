@@ -29,7 +29,7 @@ class Spline:
         inner = np.unique(np.quantile(unit, ndtr(np.linspace(-2.2, 2.2, count + 2)[1:-1])))
         ends = np.ones(self._degree + 1)
         self._knots = np.r_[0 * ends, inner[(inner > 0) & (inner < 1)], ends]
-        self._mean = 0
+        self._mean = np.zeros(1)
         self._mean = self(sample).mean(axis=1, keepdims=True)
 
     def __len__(self) -> int:

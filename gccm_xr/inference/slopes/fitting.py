@@ -19,6 +19,7 @@ from gccm_xr.run import Arrays, Steps, values_of
 from gccm_xr.tasks import constant, reduce, task
 
 _CAUSE, _EFFECT = 0, 1  # the first terms; those of the controls follow, and then the curve's
+_LARGE = 2  # times the mean size, which one Gaussian detail in nine exceeds
 _LOCAL_WINDOW, _MARGIN = 192, 6  # cells; the margin holds details of a control's smoothing
 
 
@@ -91,6 +92,15 @@ def _add(some: Sequence[_Sums]) -> _Sums:
     return _Sums(*map(sum, zip(*some, strict=True)))
 
 
+def _tempered(details: np.ndarray) -> np.ndarray:
+    """With Huber's weights on the cause's details, so that a few peaks cannot decide the slope.
+
+    They do not depend on the effect, and so add no bias to a straight response.
+    """
+    sizes = np.abs(details[_CAUSE])
+    return details / np.sqrt(np.maximum(1, sizes / (_LARGE * sizes.mean() or 1)))
+
+
 def _products(tile: Tile, blocks: list[np.ndarray], study: Study) -> _Sums:
     design, total, whole = study.design, _Sums(), study.levels is not None
     margin = HALO if whole else _MARGIN
@@ -99,10 +109,12 @@ def _products(tile: Tile, blocks: list[np.ndarray], study: Study) -> _Sums:
         if whole:
             finer = terms
             for smoother in part.smoothings(terms):
-                by_scale.append(study.blocks.products(part.xy, (finer - smoother)[:, part.own]))
+                by_scale.append(
+                    study.blocks.products(part.xy, _tempered((finer - smoother)[:, part.own]))
+                )
                 finer = smoother
             terms = np.vstack([terms, design.curve(part.values[_CAUSE])])
-        of_details = study.blocks.products(part.xy, part.details(terms))
+        of_details = study.blocks.products(part.xy, _tempered(part.details(terms)))
         total = _add([total, _Sums(part.xy.shape[1], of_details, np.array(by_scale))])
     return total
 
@@ -154,7 +166,7 @@ def _binned(tile: Tile, blocks: list[np.ndarray], known: tuple) -> list[local.Su
         pair = study.design.pair(part)
         for weights, term in zip(of_controls.T, study.design.controls(part), strict=True):
             pair += weights[:, None] * term
-        sums.append(bins.sums(part.xy, *part.details(pair)))
+        sums.append(bins.sums(part.xy, *_tempered(part.details(pair))))
     return sums
 
 

@@ -82,7 +82,7 @@ class Regressions:
         both, filled = [*terms, *controls], self._by_block.any(axis=(1, 2))
         value = self._fit(self._total, target, both)
         others = np.array([self._fit(self._total - own, target, both) for own in self._by_block])
-        shifts = (others - value) * np.sqrt(1 - 1 / max(filled.sum(), 2))
+        shifts = (others - value) * np.sqrt(1 - 1 / max(int(filled.sum()), 2))
         return Estimate(value[: len(terms)], shifts[:, : len(terms)], freedom)
 
 

@@ -12,6 +12,7 @@ from gccm_xr.inference.slopes.design import Design
 _USUAL_BINS, _MOST_BINS, _USUAL_STEP = 256, 1024, 4  # along a side; cells to a bin
 _ALIKE = 1.5  # unit spacings over which the products of details resemble each other
 _WIDER = 1.5  # from each width that is tried to the next
+_WIDTHS_TO_REACH = 6
 _FLAT = 1e-5  # of the usual weight, below which the cause does not vary enough for a slope
 
 Sums = tuple[np.ndarray, np.ndarray]  # some bins' numbers, and for each (2, bin): x x and x y
@@ -107,8 +108,9 @@ def surfaces(bins: Bins, parts: list[Sums]) -> tuple[np.ndarray, float]:
     near_xx, near_xy = pooled(spectra, weights)
     near_xx[near_xx < max(_FLAT * np.median(near_xx[xx > 0]), 1e-12 * xx.sum())] = np.nan
 
-    # Squares of local sums allow for errors that neighbouring bins share.
-    errors = ndimage.gaussian_filter(xy - from_elsewhere(width) * xx, alike, mode="constant")
-    gain = np.sum(ndimage.gaussian_filter1d(np.eye(1, 999, 499)[0], alike) ** 2) ** 2
-    variance = pooled(pooled.spectra(errors**2 / gain), weights**2).clip(0)
+    # Squares of local sums allow for errors that bins share; wider pooling meets broader ones.
+    reach = max(alike, width / _WIDTHS_TO_REACH)
+    errors = ndimage.gaussian_filter(xy - from_elsewhere(width) * xx, reach)
+    gain = max(4 * np.pi * reach**2, 1)  # what the smoothing takes from a sum of squares
+    variance = pooled(pooled.spectra(gain * errors**2), weights**2).clip(0)
     return np.array([near_xy, np.sqrt(variance)]) / near_xx, width
