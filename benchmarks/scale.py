@@ -1,6 +1,6 @@
-"""Time the default call on large Zarr rasters, and print the table of docs/big-rasters.md.
+"""Time a default call on large Zarr rasters, and print the table of docs/big-rasters.md.
 
-    python -m benchmarks.scale FOLDER [--runs SIDE:WORKERS ...]
+    python -m benchmarks.scale FOLDER [--runs SIDE:WORKERS ...] [--call xmap]
 
 Rasters are written to FOLDER once. Workers are local processes with one thread and 1.5 GB each.
 """
@@ -45,7 +45,24 @@ def written(folder: Path, side: int) -> Path:
     return path
 
 
-def measure(path: Path, workers: int) -> dict[str, Any]:
+def _response(ds: xr.Dataset) -> None:
+    """With both maps computed."""
+    ds.gccm.response("cause", "effect", progress=False).mean().compute()
+
+
+def _network(ds: xr.Dataset) -> None:
+    """Of three maps, one of which has other gaps."""
+    ds.assign(later=ds.effect + ds.cause.data[::-1]).gccm.network(progress=False)
+
+
+CALLS = {
+    "xmap": lambda ds: ds.gccm.xmap("cause", "effect", progress=False),
+    "response": _response,
+    "network": _network,
+}
+
+
+def measure(path: Path, workers: int, call: str) -> dict[str, Any]:
     ds = xr.open_zarr(path, consolidated=False)
     options = {"threads_per_worker": 1, "memory_limit": "1.5GB"}
     # With no dashboard address, the scheduler would answer HTTP on every interface.
@@ -81,7 +98,7 @@ def measure(path: Path, workers: int) -> dict[str, Any]:
         peaks, finished, before = [0] * len(processes), threading.Event(), (tasks(), moved())
         threading.Thread(target=watch, daemon=True).start()
         start = time.perf_counter()
-        ds.gccm.xmap("cause", "effect", progress=False)
+        CALLS[call](ds)
         seconds = time.perf_counter() - start
         finished.set()
         if client.run(lambda: psutil.Process().pid) != ids:
@@ -103,10 +120,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--runs", nargs="+", default=["1000:2", "3162:2", "10000:2", "10000:1"])
+    parser.add_argument("--call", choices=CALLS, default="xmap")
     args, rows = parser.parse_args(), []
     for run in args.runs:
         side, workers = map(int, run.split(":"))
-        rows.append(apart(measure, written(args.folder, side), workers))
+        rows.append(apart(measure, written(args.folder, side), workers, args.call))
         print(rows[-1], file=sys.stderr)
     print(markdown(rows))
 

@@ -6,12 +6,15 @@ import subprocess
 import sys
 import time
 import weakref
+from pathlib import Path
 
+import geopandas
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 import rioxarray  # noqa: F401
+import shapely
 import xarray as xr
 from dask.callbacks import Callback
 
@@ -60,7 +63,7 @@ def failure(capsys, *words):
     return line
 
 
-@pytest.mark.parametrize("command", ["xmap", "partial", "tune"])
+@pytest.mark.parametrize("command", ["xmap", "partial", "tune", "response", "network"])
 def test_every_keyword_is_an_option(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
@@ -371,3 +374,27 @@ def test_local_workers_listen_on_loopback_and_end_with_the_command(send, number,
     assert process.returncode == 128 + number
     psutil.wait_procs(family[1:], timeout=10)
     assert all(not each.is_running() or each.status() == "zombie" for each in family[1:])
+
+
+def test_response_takes_zones_in_any_form_and_writes_its_maps(ds, capsys):
+    boxes = [shapely.box(-1, -1, 11.5, 30), shapely.box(11.5, -1, 30, 30)]
+    geopandas.GeoDataFrame({"name": ["west", "east"]}, geometry=boxes, crs=3857).to_file("by.gpkg")
+    ds.west.rio.to_raster("by.tif")
+    expected = ds.gccm.response("cause", "effect", by="west")
+    for by in "west", "by.tif", "by.gpkg":
+        words = ["--by", by, "--csv", "out.csv", "--map", "out.tif"]
+        assert main(["response", "maps.tif", *PAIR, *words]) == 0
+        np.testing.assert_allclose(pd.read_csv("out.csv").slope, expected.slope[0])
+    assert list(pd.read_csv("out.csv").zone) == ["east", "west"]
+    written = gccm_xr.open_dataset("out.tif").local_slope
+    np.testing.assert_allclose(written, expected.local_slope[0], rtol=1e-6)
+    capsys.readouterr()
+    line = failure(capsys, "response", "maps.tif", *PAIR, "--by", "by.tif", "--map", "by.tif")
+    assert "would alter the input" in line
+
+
+def test_network_takes_knowledge_and_its_store_makes_a_report():
+    words = ["--variables", "cause,effect", "--forbid", "cause->effect", "--store", "out.zarr"]
+    assert main(["network", "maps.tif", *words]) == 0
+    assert main(["report", "out.zarr"]) == 0
+    assert "effect appears to drive cause directly" in Path("report.html").read_text()

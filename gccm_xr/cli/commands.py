@@ -13,11 +13,12 @@ from gccm_xr.cli import words
 from gccm_xr.cli.cluster import cluster
 from gccm_xr.cli.destinations import check_destinations
 from gccm_xr.cli.parser import CLUSTER, READING
+from gccm_xr.data.geometry import crs_of
 from gccm_xr.data.variables import is_labelled
 from gccm_xr.io.columns import find_column
 from gccm_xr.io.report import write_csv
 from gccm_xr.io.sheets import read_sheet
-from gccm_xr.io.sources import Source
+from gccm_xr.io.sources import Source, require
 from gccm_xr.options import KEYWORDS
 
 Given = Mapping[str, Any]
@@ -102,9 +103,9 @@ def _zones(ds: xr.Dataset, word: str, given: Given) -> Any:
     if "geometry" not in zones.coords:
         return next(iter(zones.data_vars.values()))
     # The polygons are named by their first column of text, or else by their rows.
-    frame = zones.xvec.to_geodataframe()
-    texts = [name for name in zones.data_vars if is_labelled(zones[name])]
-    return frame.set_index(texts[0]) if texts else frame
+    labels = [zones[name] for name in zones.data_vars if is_labelled(zones[name])]
+    shapes, names = zones.geometry, next(iter(labels), zones.unit).to_numpy()
+    return require("geopandas", "vector").GeoSeries(shapes.to_numpy(), names, crs_of(shapes))
 
 
 def _show(result: xr.Dataset, **paths: str) -> None:

@@ -120,7 +120,7 @@ def diverging(
     squeeze = np.cos(np.radians(np.mean(ylim))) if geographic else 1
     extent = np.array([np.ptp(xlim) * squeeze, np.ptp(ylim)])
     layers = [style.colored(layer, quantity, (-reach, reach), "RdBu_r")]
-    if under is not None:
+    if under is not None and under.notnull().any():
         layers.insert(0, style.filled(drawn(under)[0], _NO_DATA))
     axes = {"xlim": xlim, "ylim": ylim, "bgcolor": _NO_DATA if under is None else "white"}
     return panel(layers, [*title, note], labels, (380 * extent / extent.max()).clip(60), **axes)

@@ -192,3 +192,16 @@ def test_a_killed_worker_changes_nothing(cluster, threaded):
         cluster.scheduler.add_plugin(killer)
         assert_same(raster((60, 60)).gccm.xmap("a", "b", **MANY_PIECES), threaded)
         assert killer.victim in set(pids) - set(client.nthreads())
+
+
+def test_responses_and_networks_are_the_same_on_a_cluster(cluster):
+    ds = across_tiles(raster((24, 24))).chunk(400)
+    calls = [
+        lambda: ds.gccm.response("a", "b", given="c", by=ds.c > 0),
+        lambda: ds.gccm.network(),
+    ]
+    expected = [call() for call in calls]
+    with Client(cluster):
+        for call, on_threads in zip(calls, expected, strict=True):
+            assert on_threads.slope.notnull().any()
+            xr.testing.assert_allclose(call(), on_threads, rtol=0, atol=1e-9)
