@@ -15,8 +15,10 @@ from gccm_xr.checks import suggestion
 from gccm_xr.options import (
     KEYWORDS,
     FalseNeighborOptions,
+    MultiviewOptions,
     Options,
     PartialOptions,
+    PatternOptions,
     TuneOptions,
     preset_defaults,
 )
@@ -44,7 +46,7 @@ def _analysis[Method: Callable[..., Any]](method: Method) -> Method:
             raise TypeError(
                 f"{name} has no keyword {keyword!r}; {suggestion(keyword, list(known)[1:])}"
             )
-        preset = preset_defaults(given.get("preset"))
+        preset = preset_defaults(given.get("preset"), name)
         return method(*args, **{key: preset[key] for key in preset if key in known} | given)
 
     entries = [
@@ -289,6 +291,188 @@ class GccmAccessor:
         return network(self._ds, variables, exogenous, forbid, Options.of(locals()))
 
     @_analysis
+    def cardinality(
+        self,
+        cause: Names,
+        effect: Names,
+        *,
+        E: ByVariable = Options.E,
+        tau: ByVariable = Options.tau,
+        k: ByVariable | None = Options.k,
+        focal: bool = Options.focal,
+        directions: str | Iterable[str] | None = Options.directions,
+        metric: Metric = Options.metric,
+        average_distance: bool = Options.average_distance,
+        detrend: bool | Auto = Options.detrend,
+        exclusion: int | Auto = Options.exclusion,
+        sampling: Literal["random", "window", "run"] = Options.sampling,
+        lib_sizes: int | Iterable[int | tuple[int, int]] | None = Options.lib_sizes,
+        samples: int | None = Options.samples,
+        stride_ratio: float = Options.stride_ratio,
+        lib: Units = Options.lib,
+        pred: Units | int = Options.pred,
+        graph: Graph = Options.graph,
+        by: Zones = Options.by,
+        surrogates: int | None = Options.surrogates,
+        bidirectional: bool = Options.bidirectional,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+        preset: Preset = Options.preset,
+    ) -> xr.Dataset:
+        """Score how far the neighbourhoods of two maps' states overlap.
+
+        For ``cause->effect``, each unit's k nearest in the effect's states are ranked by their
+        distance in the cause's (after Tao et al. 2023). By default k is E squared, and there is
+        a curve only if `lib_sizes` is given.
+
+        Parameters
+        ----------
+        cause, effect : name or list of names
+        {keywords}
+
+        Returns
+        -------
+        xarray.Dataset
+            On ``link``: ``score``, from 0 for no overlap to 1 for a copy; ``score_null_high``,
+            its level for unrelated maps; and the pair's ``p_value`` and ``q_value``.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> result = gccm_xr.simulate.static((32, 32)).gccm.cardinality("cause", "effect")
+        >>> (result.score > result.score_null_high).all().item()
+        True
+        """
+        from gccm_xr.analyses.cardinality import cardinality
+
+        return cardinality(self._ds, cause, effect, Options.of(locals()))
+
+    @_analysis
+    def patterns(
+        self,
+        cause: Names,
+        effect: Names,
+        *,
+        E: ByVariable = Options.E,
+        tau: ByVariable = Options.tau,
+        k: ByVariable | None = Options.k,
+        focal: bool = Options.focal,
+        directions: str | Iterable[str] | None = Options.directions,
+        metric: Metric = Options.metric,
+        average_distance: bool = Options.average_distance,
+        detrend: bool | Auto = Options.detrend,
+        exclusion: int | Auto = Options.exclusion,
+        sampling: Literal["random", "window", "run"] = Options.sampling,
+        lib_sizes: int | Iterable[int | tuple[int, int]] | None = Options.lib_sizes,
+        samples: int | None = Options.samples,
+        stride_ratio: float = Options.stride_ratio,
+        lib: Units = Options.lib,
+        pred: Units | int = Options.pred,
+        graph: Graph = Options.graph,
+        by: Zones = Options.by,
+        surrogates: int | None = Options.surrogates,
+        bidirectional: bool = Options.bidirectional,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+        preset: Preset = Options.preset,
+        relative: bool = PatternOptions.relative,
+        weighted: bool = PatternOptions.weighted,
+    ) -> xr.Dataset:
+        """Score whether a link is positive, negative or dark, and map where.
+
+        A pattern is the rises and falls of a state from ring to ring. For ``cause->effect``, the
+        nearest states of the cause foretell the effect's pattern. Where that is right, it is the
+        cause's own pattern (positive), its opposite (negative) or another (dark). There is a
+        curve only if `lib_sizes` is given.
+
+        Parameters
+        ----------
+        cause, effect : name or list of names
+        {keywords}
+
+        Returns
+        -------
+        xarray.Dataset
+            ``strength`` and ``strength_null_high`` on (``link``, ``kind``); the pair's ``p_value``
+            and ``q_value``; and the maps ``local_kind`` and ``local_strength``.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> ds = gccm_xr.simulate.static((32, 32))
+        >>> result = ds.assign(effect=-ds.cause).gccm.patterns("cause", "effect", surrogates=0)
+        >>> result.strength.sel(link="cause->effect").idxmax().item()
+        'negative'
+        """
+        from gccm_xr.analyses.patterns import patterns
+
+        return patterns(self._ds, cause, effect, *PatternOptions.with_the_rest(locals()))
+
+    @_analysis
+    def multiview(
+        self,
+        variables: Names,
+        target: Hashable,
+        *,
+        E: ByVariable = Options.E,
+        tau: ByVariable = Options.tau,
+        focal: bool = Options.focal,
+        directions: str | Iterable[str] | None = Options.directions,
+        metric: Metric = Options.metric,
+        average_distance: bool = Options.average_distance,
+        detrend: bool | Auto = Options.detrend,
+        exclusion: int | Auto = Options.exclusion,
+        lib: Units = Options.lib,
+        pred: Units | int = Options.pred,
+        graph: Graph = Options.graph,
+        by: Zones = Options.by,
+        surrogates: int | None = Options.surrogates,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+        preset: Preset = Options.preset,
+        view_size: int | None = MultiviewOptions.view_size,
+        top: int | None = MultiviewOptions.top,
+        standardize: bool = MultiviewOptions.standardize,
+    ) -> xr.Dataset:
+        """Predict a map from the best views of several (after Ye and Sugihara 2016).
+
+        A view is a few rings, from any of the variables. Views are ranked by their skill in the
+        library, and the best each give the target's value at one nearest neighbour.
+
+        Parameters
+        ----------
+        variables : name or list of names
+            Their order does not matter. If the target is among them, its own value is left out.
+        target : variable name
+        {keywords}
+
+        Returns
+        -------
+        xarray.Dataset
+            The maps and scores of `predict`; ``rho_null_high`` and ``p_value``; and on ``view``,
+            from best to worst, ``view_rings``, ``view_rho`` and ``view_used``.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> chain = gccm_xr.simulate.chain((32, 32))
+        >>> chain.gccm.multiview(["mediator", "effect"], "cause", surrogates=0).sizes["view"]
+        16
+        """
+        from gccm_xr.analyses.multiview import multiview
+
+        return multiview(self._ds, variables, target, *MultiviewOptions.with_the_rest(locals()))
+
+    @_analysis
     def false_neighbors(
         self,
         name: Hashable,
@@ -499,6 +683,8 @@ class GccmAccessor:
         kind : str, default the first that fits
             "curves", "evidence", "direction", "asymmetry" or "matrix" for `xmap`;
             "response", "curve", "map", "slopes" or "scale" for `response`; "network";
+            "scores" or "curves" for `cardinality`, and "map" too for `patterns`; "views", "scatter"
+            or "map" for `multiview`;
             "surface" for `tune`; "scatter" or "map" for `predict`; "share" for false neighbours.
         path : path ending in .png, .svg, .pdf or .html, optional
             Also save the figure there. No browser is needed.

@@ -23,6 +23,12 @@ STATE, STACK, SEARCH, ESTIMATE, CURVE, STORE, ZONES, RUN = range(8)
 BY_MAP: Any = object()  # a preset's choice that depends on whether the map is a raster
 _SPEDM = {"focal": False, "exclusion": 0, "detrend": True, "pred": "all", "sampling": BY_MAP}
 _PAPER = _SPEDM | {"focal": True, "metric": "manhattan", "stack": BY_MAP}
+_OF_STATES = {"detrend": False, "average_distance": False, "sampling": "random"}
+_BY_ANALYSIS: dict[str, dict[str, Any]] = {
+    "cardinality": _OF_STATES,
+    "patterns": _OF_STATES | {"relative": True, "weighted": True},
+    "multiview": {"standardize": False},
+}
 
 
 class Keyword(NamedTuple):
@@ -41,9 +47,10 @@ def keyword(
     return field(default=default, repr=False, metadata={"keyword": declared})
 
 
-def preset_defaults(preset: object) -> dict[str, Any]:
+def preset_defaults(preset: object, analysis: str = "") -> dict[str, Any]:
     presets: dict[object, dict[str, Any]] = {None: {}, "spedm": _SPEDM, "paper": _PAPER}
-    return presets[choice(*presets)("preset", preset)]
+    chosen = presets[choice(*presets)("preset", preset)]
+    return chosen | _BY_ANALYSIS.get(analysis, {}) if chosen else chosen
 
 
 def _directions(name: str, value: Any) -> tuple[str, ...]:
@@ -133,7 +140,7 @@ class Options(Keywords):
     by: Any = keyword(None, ZONES, anything, "ZONES",
         "Analyse each zone apart: a variable of classes, a raster of regions, or polygons.")
     surrogates: int | None = keyword(None, CURVE, whole(0, MAX_SURROGATES), "N",
-        "Unrelated maps for the cross mapping in the link test, by default 199; 0 skips the test.")
+        "Unrelated maps that a test draws, by default 199; 0 skips the test.")
     bidirectional: bool = keyword(True, CURVE, flag, "", "Also score each reverse link.")
     seed: int = keyword(0, RUN, whole(0, 2**128), "N", "The seed of every random draw.")
     progress: bool | None = keyword(None, RUN, flag, "",
@@ -189,6 +196,10 @@ class Options(Keywords):
     def shows_progress(self) -> bool:
         interactive = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
         return interactive if self.progress is None else self.progress
+
+    @property
+    def n_surrogates(self) -> int:
+        return USUAL_SURROGATES if self.surrogates is None else self.surrogates
 
     @property
     def most_predicted(self) -> int | None:
@@ -254,7 +265,8 @@ class TuneOptions(Keywords):
     theta: Any = keyword(None, ESTIMATE, several(number(zero=True)), "N ...",
         "Tune an S-map, with these as a fourth axis; algorithm='smap' alone tries 0 to 8.")
     algorithm: str | None = keyword(None, ESTIMATE, checks.word, "WORD",
-        "The estimator; by default 'simplex', or 'smap' if theta is given.")
+        "The estimator: by default 'simplex', or 'smap' if theta is given. 'cardinality' and "
+        "'patterns' tune those analyses, and need a target.")
 
 
 @dataclass(frozen=True)
@@ -265,20 +277,46 @@ class FalseNeighborOptions(Keywords):
         "A neighbour is false if its gap in the next ring is this many times its distance.")
     spread: float = keyword(2, SEARCH, number(zero=False), "N",
         "It is also false if that gap is this many standard deviations of the variable.")
+
+
+@dataclass(frozen=True)
+class PatternOptions(Keywords):
+    relative: bool = keyword(False, STATE, flag, "",
+        "Divide each step from ring to ring by the size of the inner ring's value.")
+    weighted: bool = keyword(False, ESTIMATE, flag, "",
+        "Weigh a foretold pattern by the size of its steps against the cause's. Without relative, "
+        "that depends on the maps' units.")
+
+
+@dataclass(frozen=True)
+class MultiviewOptions(Keywords):
+    view_size: int | None = keyword(None, STATE, whole(1, MAX_E), "N",
+        "Rings in a view, from any of the variables; by default 3.")
+    top: int | None = keyword(None, ESTIMATE, whole(1), "N",
+        "Views whose predictions are averaged; by default the square root of their number.")
+    standardize: bool = keyword(True, STATE, flag, "",
+        "Measure each variable in its standard deviations, so that its units do not matter.")
 # fmt: on
 
 
-def _taking(*groups: int, own: type[Keywords] = Keywords) -> dict[str, Keyword]:
-    shared = {name: each for name, each in Options.declared().items() if each.group in groups}
+def _taking(*groups: int, also: str = "", own: type[Keywords] = Keywords) -> dict[str, Keyword]:
+    declared = Options.declared().items()
+    shared = {name: each for name, each in declared if each.group in groups or name in also.split()}
     return shared | own.declared()
 
 
 _CROSS_MAP = STATE, STACK, SEARCH, ESTIMATE, RUN
+_OF_TWO_STATES = STATE, SEARCH, RUN, CURVE, STORE, ZONES
 KEYWORDS = {
     "xmap": _taking(*_CROSS_MAP, CURVE, STORE, ZONES),
     "partial": _taking(*_CROSS_MAP, CURVE, STORE, ZONES, own=PartialOptions),
     "response": _taking(RUN, STORE, ZONES),
-    "network": _taking(RUN, STORE, ZONES) | {"graph": Options.declared()["graph"]},
+    "network": _taking(RUN, STORE, ZONES, also="graph"),
+    "cardinality": _taking(*_OF_TWO_STATES, also="k average_distance"),
+    "patterns": _taking(*_OF_TWO_STATES, also="k average_distance", own=PatternOptions),
+    "multiview": _taking(
+        STATE, SEARCH, RUN, STORE, ZONES, also="average_distance surrogates", own=MultiviewOptions
+    ),
     "tune": _taking(*_CROSS_MAP, STORE, own=TuneOptions),
     "predict": _taking(*_CROSS_MAP),
     "false_neighbors": _taking(STATE, SEARCH, RUN, STORE, own=FalseNeighborOptions),

@@ -84,7 +84,7 @@ def surveyed(inputs: Inputs, fewest: Mapping[Group, int], options: Options) -> M
 def provenance(analysis: str, maps: Maps, options: Options, **asked: Any) -> dict[str, Any]:
     """A result's attributes."""
     settings = options.as_json(**asked)
-    if "E" not in (own := KEYWORDS[analysis]):  # it builds no states, so most settings are idle
+    if "algorithm" not in (own := KEYWORDS[analysis]):  # then many settings are idle
         used = {key: value for key, value in json.loads(settings).items() if key in own | asked}
         settings = json.dumps(used, ensure_ascii=False)
     return {

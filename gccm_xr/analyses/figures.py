@@ -10,7 +10,7 @@ from gccm_xr.analyses.call import checked
 from gccm_xr.analyses.embed import embed
 from gccm_xr.analyses.summary import loaded, view_of
 from gccm_xr.options import Options
-from gccm_xr.plot import evidence, kinds, network, response
+from gccm_xr.plot import evidence, kinds, network, response, scores
 from gccm_xr.plot.backends import save
 from gccm_xr.plot.panels import with_dims
 from gccm_xr.plot.states import state_space
@@ -29,8 +29,8 @@ def plot(result: xr.Dataset, kind: str | None, path: str | os.PathLike | None) -
         raise ValueError(f"kind={kind!r} does not fit this result; use {list(view.kinds)}")
     if empty := [dim for dim, size in result.sizes.items() if not size]:
         raise ValueError(f"this selection holds no {empty[0]}, so there is nothing to draw")
-    own = {"response": vars(response), "network": vars(network)}
-    draw = own.get(view.figures, vars(kinds) | vars(evidence))[f"draw_{kind}"]
+    own = {"response": vars(response), "network": vars(network), "scores": vars(scores)}
+    draw = own.get(view.figures, vars(scores) | vars(kinds) | vars(evidence))[f"draw_{kind}"]
     return _saved(draw(with_dims(loaded(result), *view.rows), **view.plot_options), path)
 
 

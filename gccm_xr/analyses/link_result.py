@@ -101,13 +101,17 @@ def link_result(
 
     coords = link_coords(list(cases))
     coords |= {"line": np.array(LINES, object), "clue": np.array(CLUES, object)}
-    if isinstance(sampling, WindowSampling):
-        heights, widths = np.transpose(sampling.sizes)
-        coords["lib_size"] = ("lib_size", heights, {"long_name": "window height", "units": "cells"})
-        coords["lib_cols"] = ("lib_size", widths, {"long_name": "window width", "units": "cells"})
-    else:
-        coords["lib_size"] = ("lib_size", list(sampling.sizes), {"long_name": "library size"})
-    return xr.Dataset(variables_of(rows, maps), coords | maps.slice_coords)
+    return xr.Dataset(variables_of(rows, maps), coords | size_coords(sampling) | maps.slice_coords)
+
+
+def size_coords(sampling: Sampling) -> dict[Hashable, Any]:
+    if not isinstance(sampling, WindowSampling):
+        return {"lib_size": ("lib_size", list(sampling.sizes), {"long_name": "library size"})}
+    heights, widths = np.transpose(sampling.sizes)
+    return {
+        "lib_size": ("lib_size", heights, {"long_name": "window height", "units": "cells"}),
+        "lib_cols": ("lib_size", widths, {"long_name": "window width", "units": "cells"}),
+    }
 
 
 def link_coords(links: Sequence[Link]) -> dict[Hashable, Any]:

@@ -1,13 +1,17 @@
 """Results that lie on the input's own map."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from gccm_xr.data.axes import marked_axis
-from gccm_xr.data.maps import Maps
+from gccm_xr.data.maps import Inputs, Maps
+from gccm_xr.data.zones import ZONE
+
+MAX_CELLS = 50_000_000
 
 
 def place_coords(maps: Maps, name: Hashable) -> xr.Coordinates:
@@ -24,6 +28,38 @@ def place_coords(maps: Maps, name: Hashable) -> xr.Coordinates:
 
 def _grid_mapping(source: xr.DataArray) -> str | None:
     return source.attrs.get("grid_mapping", source.encoding.get("grid_mapping"))
+
+
+def _without_zones(maps: Inputs) -> dict[Hashable, int]:
+    return {dim: n for dim, n in maps.slice_sizes.items() if not (maps.zones and dim == ZONE)}
+
+
+def check_in_memory(analysis: str, maps: Inputs, links: int) -> None:
+    if (
+        cells := links * math.prod((*_without_zones(maps).values(), *maps.space.shape))
+    ) > MAX_CELLS:
+        raise ValueError(
+            f"{analysis} returns maps in memory, up to a limit of {MAX_CELLS:,} cells, and these "
+            f"have {cells:,}; select a region or fewer slices"
+        )
+
+
+def mosaic(
+    maps: Maps,
+    parts: Sequence[tuple[np.ndarray, np.ndarray] | None],
+    layers: int,
+    outer: Mapping[Hashable, int],
+) -> tuple[np.ndarray, list[Hashable]]:
+    """Layers for `on_map`, and their further dimensions. The zones join in one map.
+
+    Each part has some units and their (layer, unit). They count through `outer`, then the slices.
+    """
+    sizes = {**outer, **_without_zones(maps)}
+    values = np.full((layers, math.prod(maps.space.shape), math.prod(sizes.values())), np.nan)
+    for i, part in enumerate(parts):
+        if part:
+            values[:, part[0], i * values.shape[-1] // len(parts)] = part[1]
+    return values.reshape(layers, *maps.space.shape, *sizes.values()), list(sizes)
 
 
 def on_map(

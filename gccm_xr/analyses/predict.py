@@ -1,24 +1,24 @@
 """Maps of what the full library predicts."""
 
-import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from gccm_xr.analyses.call import checked, provenance, surveyed
-from gccm_xr.analyses.map_result import on_map, place_coords
+from gccm_xr.analyses.map_result import check_in_memory, mosaic, on_map, place_coords
 from gccm_xr.analyses.summary import SCORES
 from gccm_xr.analyses.xmap import named_links, request_for, with_E_for
 from gccm_xr.data.embedding import Embedding
+from gccm_xr.data.maps import Case, Maps
 from gccm_xr.estimators import fewest_units
 from gccm_xr.options import Options
 from gccm_xr.run import Runner
-from gccm_xr.search.requests import cross_map
+from gccm_xr.search.requests import Answer, cross_map
 
-MAX_CELLS = 50_000_000
-_MAPS = ("observed", "predicted", "residual", "trend")
+MAPS = ("observed", "predicted", "residual", "trend")
 
 
 def predict(ds: xr.Dataset, cause: Hashable, effect: Hashable, options: Options) -> xr.Dataset:
@@ -27,13 +27,8 @@ def predict(ds: xr.Dataset, cause: Hashable, effect: Hashable, options: Options)
         raise ValueError("predict takes one cause and one effect; call it once for each link")
     cause, effect = link
     options = replace(options, pred="all") if options.pred is None else options
-    inputs, options = checked(ds, link, [effect], options, [*_MAPS, *SCORES])
-    space, shape = inputs.space, tuple(inputs.slice_sizes.values())
-    if (cells := math.prod((*shape, *space.shape))) > MAX_CELLS:
-        raise ValueError(
-            f"predict returns maps in memory, up to a limit of {MAX_CELLS:,} cells, and these have "
-            f"{cells:,}; select a region or fewer slices"
-        )
+    inputs, options = checked(ds, link, [effect], options, [*MAPS, *SCORES])
+    check_in_memory("predict", inputs, 1)
     runner = Runner(options.shows_progress)
     maps = surveyed(
         inputs, {link: 0} | {(name,): 0 for name in filter(options.is_auto, link)}, options
@@ -45,29 +40,38 @@ def predict(ds: xr.Dataset, cause: Hashable, effect: Hashable, options: Options)
     requests = {case: request_for(options, case, effect, cause) for case in maps.usable([link])}
     answers = runner.run(cross_map(maps, requests.values(), options))
 
-    layers = np.full((len(_MAPS), len(maps.slices), math.prod(space.shape)), np.nan)
-    scores = np.full((len(SCORES), len(maps.slices)), np.nan)
-    for i, case in enumerate(maps.cases[link]):
-        if case.problem:
-            continue
-        answer, trend = answers[requests[case]], maps.trend(case.layers[cause])
-        plane = trend.removed(space.covariates(answer.ids)) if trend.sloped else 0.0
-        level = 0.0 if trend.sloped else trend.level
-        observed, predicted = (v / trend.scale + level for v in (answer.observed, answer.estimates))
-        layers[:, i, answer.ids] = np.broadcast_arrays(
-            observed, predicted, observed - predicted, plane
-        )
-        scores[:, i] = answer.skill(trend.scale)
+    result = prediction(
+        maps, cause, maps.cases[link], {case: answers[r] for case, r in requests.items()}
+    )
+    return result.assign_attrs(
+        provenance("predict", maps, options), cause=str(cause), effect=str(effect)
+    )
 
-    source = maps.arrays[cause]
-    attrs = provenance("predict", maps, options) | {"cause": str(cause), "effect": str(effect)}
-    result = xr.Dataset(coords=maps.slice_coords, attrs=attrs).assign_coords(source.coords)
-    result = result.assign_coords(place_coords(maps, cause))
+
+def prediction(
+    maps: Maps, name: Hashable, cases: Sequence[Case], answers: Mapping[Case, Answer]
+) -> xr.Dataset:
+    """The maps and scores of a variable, in its own units, from the cases that have an answer."""
+    parts: list[Any] = [None] * len(cases)
+    scores = np.full((len(SCORES), len(cases)), np.nan)
+    for i, case in enumerate(cases):
+        if answer := answers.get(case):
+            trend = maps.trend(case.layers[name])
+            plane = trend.removed(maps.space.covariates(answer.ids)) if trend.sloped else 0.0
+            level = 0.0 if trend.sloped else trend.level
+            observed, predicted = (
+                v / trend.scale + level for v in (answer.observed, answer.estimates)
+            )
+            parts[i] = (
+                answer.ids,
+                np.broadcast_arrays(observed, predicted, observed - predicted, plane),
+            )
+            scores[:, i] = answer.skill(trend.scale)
+
+    source, (layers, dims) = maps.arrays[name], mosaic(maps, parts, len(MAPS), {})
+    result = xr.Dataset(coords=maps.slice_coords).assign_coords(source.coords)
+    result = result.assign_coords(place_coords(maps, name))
     units = {"units": source.attrs["units"]} if "units" in source.attrs else {}
-    for name, layer in zip(_MAPS, layers, strict=True):
-        values = layer.T.reshape(*space.shape, *shape)
-        variable = on_map(maps, cause, values, [*maps.slice_sizes], **units)
-        result[name] = variable.transpose(..., *source.dims)
-    for name, values in zip(SCORES, scores, strict=True):
-        result[name] = maps.by_slice(values)
-    return result
+    for variable, layer in zip(MAPS, layers, strict=True):
+        result[variable] = on_map(maps, name, layer, dims, **units).transpose(..., *source.dims)
+    return result.assign({score: maps.by_slice(v) for score, v in zip(SCORES, scores, strict=True)})

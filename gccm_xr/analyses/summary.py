@@ -51,7 +51,9 @@ def _with_test(result: xr.Dataset) -> xr.Dataset:
 
 
 def _with_link(result: xr.Dataset) -> xr.Dataset:
-    return result[SCORES].expand_dims(link=np.array(["->".join(predicted_link(result))], object))
+    return result.drop_dims(set(result.dims) - set(result.rho.dims)).expand_dims(
+        link=np.array(["->".join(predicted_link(result))], object)
+    )
 
 
 _ERRORS = "rho is the correlation of predictions and observations; mae and rmse are their errors."
@@ -184,7 +186,74 @@ _NETWORK = View(
     figures="network",
     one_row_a_pair=True,
 )
+_CHANCE = (
+    "Unrelated maps do not score 0. 95% of surrogates stay within the null level, and p_value "
+    "counts those that reach the score. A low p shows that the maps depend on each other, and not "
+    "which drives which."
+)
+_BY_SIZE = Kind("By library size", "The mean, with one standard deviation over the libraries.")
+_CARDINALITY = View(
+    title="Cross mapping cardinality",
+    mark="score_null_high",
+    rows=["link"],
+    columns=["cause", "effect", "score", "score_null_high", "p_value", "q_value", "n_lib"],
+    kinds={
+        "scores": Kind("Scores", "Each beside the range of unrelated maps."),
+        "curves": _BY_SIZE,
+    },
+    notes=[
+        "score is 1 if the effect's nearest states are the cause's too, and 0 by chance.",
+        _CHANCE,
+    ],
+    figures="scores",
+)
+_PATTERNS = _CARDINALITY._replace(
+    title="Pattern causality",
+    mark="strength_null_high",
+    rows=["link", "kind"],
+    columns=[
+        "cause",
+        "effect",
+        "strength",
+        "strength_null_high",
+        "strength_p_value",
+        "p_value",
+        "q_value",
+    ],
+    kinds={
+        **_CARDINALITY.kinds,
+        "map": Kind("By place", "The kind of each unit whose pattern was foretold."),
+    },
+    notes=[
+        "strength says how well the cause's states foretell the effect's rises and falls, "
+        "where those are the cause's own (positive), their opposite (negative) or others (dark).",
+        _CHANCE,
+    ],
+    maps=["local_kind", "local_strength"],
+)
+_PREDICT = View(
+    title="Cross-mapped predictions",
+    mark="residual",
+    columns=SCORES,
+    kinds={
+        "scatter": Kind("Observed and predicted", _SCATTER),
+        "map": Kind("Residuals", "Observed minus predicted."),
+    },
+    notes=[_ERRORS, "Values are less any removed trend."],
+    derive=_with_link,
+    maps=["observed", "predicted", "residual", "trend"],
+)
+_MULTIVIEW = _PREDICT._replace(
+    title="Multiview predictions",
+    mark="view_rho",
+    columns=[*SCORES, "rho_null_high", "p_value"],
+    kinds={"views": Kind("Views", "The skill of each in the library."), **_PREDICT.kinds},
+    notes=[*_PREDICT.notes, _CHANCE],
+)
 VIEWS = {
+    "cardinality": _CARDINALITY,
+    "patterns": _PATTERNS,
+    "multiview": _MULTIVIEW,  # before predict, whose mark it also holds
     "response": _RESPONSE,
     "network": _NETWORK,
     "partial": _XMAP._replace(  # before xmap, whose mark it also holds
@@ -200,24 +269,13 @@ VIEWS = {
         title="Choosing the embedding",
         mark="best_E",
         rows=TUNED,
-        columns=[*SCORES, "best"],
-        kinds={"surface": Kind("Skill", "rho of each combination, with the best marked.")},
-        notes=[_ERRORS, "best marks the highest rho."],
+        columns=[*SCORES, "score", "best"],
+        kinds={"surface": Kind("Skill", "The skill of each combination, with the best marked.")},
+        notes=[_ERRORS, "best marks the highest rho or score."],
         derive=mark_best,
         scored_only=True,
     ),
-    "predict": View(
-        title="Cross-mapped predictions",
-        mark="residual",
-        columns=SCORES,
-        kinds={
-            "scatter": Kind("Observed and predicted", _SCATTER),
-            "map": Kind("Residuals", "Observed minus predicted."),
-        },
-        notes=[_ERRORS, "Values are less any removed trend."],
-        derive=_with_link,
-        maps=["observed", "predicted", "residual", "trend"],
-    ),
+    "predict": _PREDICT,
     "false_neighbors": View(
         title="False neighbours",
         mark="false_share",
@@ -265,4 +323,4 @@ def summary(result: xr.Dataset, more: Sequence[str] = ()) -> pd.DataFrame:
     widest = max((result[name].dims for name in columns), key=len)
     table = result.reset_coords()[columns].to_dataframe(widest)[columns]
     table = _one_row_a_pair(table) if view.one_row_a_pair else table
-    return table.dropna(subset=SCORES, how="all") if view.scored_only else table
+    return table.dropna(subset=table.columns.drop("best"), how="all") if view.scored_only else table

@@ -8,20 +8,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
-from gccm_xr.analyses.call import checked, provenance, stored, surveyed
+from gccm_xr.analyses.call import check_whole_map, checked, provenance, stored, surveyed
 from gccm_xr.analyses.summary import SCORES, TUNED
 from gccm_xr.checks import several, whole
 from gccm_xr.data.embedding import Embedding
-from gccm_xr.data.maps import Case, Inputs, Maps
+from gccm_xr.data.maps import Case, Group, Inputs, Maps
 from gccm_xr.data.variables import find
 from gccm_xr.estimators import kind_of
+from gccm_xr.estimators.cardinality import Cardinality
+from gccm_xr.estimators.patterns import Patterns
 from gccm_xr.options import Options, TuneOptions
 from gccm_xr.run import Runner
+from gccm_xr.search.estimator import Estimator
 from gccm_xr.search.requests import Answer, Request, cross_map
 
 _USUAL_THETAS = [0.0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0]
 FEWEST_RINGS = 2  # a variable that predicts itself needs one besides its own value
 MAX_COMBINATIONS = 10_000
+_OF_STATES: dict[str, type[Estimator]] = {"cardinality": Cardinality, "patterns": Patterns}
 
 
 def tune(
@@ -31,19 +35,63 @@ def tune(
     algorithm = own.algorithm or ("smap" if own.theta else options.algorithm)
     if own.theta and algorithm != "smap":
         raise ValueError("theta needs algorithm='smap'")
+    if algorithm in _OF_STATES and (target == name or options.stack is True):
+        raise ValueError(
+            f"algorithm={algorithm!r} needs another variable as target, and ring means"
+        )
     group, taken = tuple(dict.fromkeys([name, target])), [*TUNED, *SCORES, "exclusion"]
+    if algorithm in _OF_STATES:
+        return _tune_states(ds, group, algorithm, options, own)
     inputs, options = checked(ds, group, [name], replace(options, algorithm=algorithm), taken)
     trial = _Trial.of(inputs, options, name, target, own)
     maps = surveyed(inputs, {group: trial.axes["E"][0] + 1}, options)
     maps.usable([group])
+    grid = [trial.requests(case) for case in maps.cases[group]]
+    return _tuned(maps, trial, grid, own, SCORES)
+
+
+def _tune_states(
+    ds: xr.Dataset, group: Group, algorithm: str, options: Options, own: TuneOptions
+) -> xr.Dataset:
+    """The same grid, with both variables embedded alike."""
+    options, (name, target) = replace(options, stack=False), group
+    inputs, options = checked(ds, group, [name], options, [*TUNED, "score", "exclusion"])
+    check_whole_map(f"algorithm={algorithm!r}", inputs)
+    trial = _Trial.of(inputs, options, name, target, own, _OF_STATES[algorithm])
+    maps = surveyed(inputs, {group: trial.axes["E"][0] + 1}, options)
+    maps.usable([group])
+
+    def of_states(request: Request) -> Request:
+        E, k = request.embedding.E, request.estimator.k
+        estimator = (
+            Cardinality(k)
+            if algorithm == "cardinality"
+            else Patterns.between(maps, request.case, group, k, E)
+        )
+        return replace(request, estimator=estimator, of_target=request.embedding)
+
+    grid = [
+        [each and of_states(each) for each in trial.requests(case)] for case in maps.cases[group]
+    ]
+    return _tuned(maps, trial, grid, own, ["score"], algorithm=algorithm)
+
+
+def _tuned(
+    maps: Maps,
+    trial: _Trial,
+    grid: list[list[Request | None]],
+    own: TuneOptions,
+    scores: Sequence[str],
+    **asked: str,
+) -> xr.Dataset:
+    options = trial.options
 
     def compute(runner: Runner) -> xr.Dataset:
-        grid = [trial.requests(case) for case in maps.cases[group]]
         answers = runner.run(
             cross_map(maps, filter(None, itertools.chain(*grid)), options), "tuning"
         )
         skill, variables = _skill(maps, grid, answers), {}
-        for score, values in zip(SCORES, np.moveaxis(skill, -1, 0), strict=True):
+        for score, values in zip(scores, np.moveaxis(skill, -1, 0), strict=False):
             variables[score] = maps.by_slice(values.reshape(-1, *trial.shape), *trial.axes)
         for axis, *best in zip(trial.axes, *map(trial.best, skill), strict=True):
             variables[f"best_{axis}"] = maps.by_slice(best)
@@ -51,8 +99,8 @@ def tune(
         variables["exclusion"] = maps.by_slice(radii)
         return xr.Dataset(variables, {**trial.axes, **maps.slice_coords})
 
-    described = {"variable": str(name), "target": str(target)}
-    attrs = provenance("tune", maps, options, **described, **trial.axes) | described
+    described = {"variable": str(trial.name), "target": str(trial.target)}
+    attrs = provenance("tune", maps, options, **described, **trial.axes, **asked) | described
     usual = {axis: values for axis, values in trial.axes.items() if not getattr(own, axis)}
     return stored(attrs, compute, options, usual)
 
@@ -93,9 +141,15 @@ class _Trial:
 
     @classmethod
     def of(
-        cls, inputs: Inputs, options: Options, name: Hashable, target: Hashable, own: TuneOptions
+        cls,
+        inputs: Inputs,
+        options: Options,
+        name: Hashable,
+        target: Hashable,
+        own: TuneOptions,
+        kind: type[Estimator] | None = None,
     ) -> _Trial:
-        estimator, smap, tau = kind_of(options), options.algorithm == "smap", own.tau or [1]
+        estimator, smap, tau = kind or kind_of(options), options.algorithm == "smap", own.tau or [1]
         widest = replace(Embedding.of(options, name), tau=tau[-1])
         E = own.E or ([3] if smap else list(range(FEWEST_RINGS, inputs.deepest(widest, name) + 1)))
         usual_k = [estimator.usual_k(options, rings, math.prod(inputs.space.shape)) for rings in E]
@@ -158,6 +212,8 @@ def _skill(
     def skill(request: Request | None) -> list[float]:
         if request is None:
             return [np.nan] * len(SCORES)
+        if request.of_target:
+            return [request.estimator.skill(answers[request].estimates), 0, 0]  # it has no errors
         return answers[request].skill(maps.trend(request.case.layers[request.target]).scale)
 
     return np.array([list(map(skill, row)) for row in grid])

@@ -19,7 +19,7 @@ from gccm_xr.data.variables import find
 from gccm_xr.estimators import fewest_units, k_of, kind_of
 from gccm_xr.inference import controls
 from gccm_xr.inference.link_test import Pair, link_test
-from gccm_xr.options import MAX_SAMPLES, USUAL_SURROGATES, Options
+from gccm_xr.options import MAX_SAMPLES, Options
 from gccm_xr.run import Runner, together
 from gccm_xr.search.libraries import Sampling
 from gccm_xr.search.requests import Answer, Request, cross_map
@@ -52,25 +52,33 @@ def named_links(
     return links, spelt(given)
 
 
+def link_groups(
+    links: Sequence[Link], given: Sequence[Hashable], both_ways: bool
+) -> dict[Link, Group]:
+    """A pair and its controls, the same for both of its links."""
+    groups: dict[Link, Group] = {}
+    for link in links:
+        own = (*link, *(name for name in given if name not in link))
+        groups.setdefault(link, groups.get(link[::-1], own))
+        if both_ways:
+            groups.setdefault(link[::-1], groups[link])
+    return groups
+
+
 @dataclass(frozen=True)
 class Links:
     """What a call asks about, checked as far as that needs no data."""
 
     inputs: Inputs
     options: Options
-    groups: Mapping[Link, Group]  # a pair and its controls, the same for both of its links
+    groups: Mapping[Link, Group]
     given: Sequence[Hashable]
     embedded: Sequence[Hashable]
 
     @classmethod
     def of(cls, ds: xr.Dataset, cause: Any, effect: Any, given: Any, options: Options) -> Links:
         links, given = named_links(ds, cause, effect, given)
-        groups: dict[Link, Group] = {}
-        for link in links:
-            own = (*link, *(name for name in given if name not in link))
-            groups.setdefault(link, groups.get(link[::-1], own))
-            if options.bidirectional:
-                groups.setdefault(link[::-1], groups[link])
+        groups = link_groups(links, given, options.bidirectional)
         names = list(dict.fromkeys(itertools.chain(*links, given)))
         embedded = list(dict.fromkeys([*(effect for _, effect in groups), *given]))
         only_given = [name for name in given if not any(name in link for link in links)]
@@ -80,10 +88,6 @@ class Links:
     @property
     def pairs(self) -> list[Pair]:
         return [(a, b, given) for a, b, *given in dict.fromkeys(self.groups.values())]
-
-    @property
-    def surrogates(self) -> int:
-        return USUAL_SURROGATES if self.options.surrogates is None else self.options.surrogates
 
     @property
     def tuned(self) -> list[Hashable]:
@@ -109,8 +113,8 @@ class Links:
     def stored(
         self, analysis: str, maps: Maps, compute: Callable[[Runner], xr.Dataset], **asked: Any
     ) -> xr.Dataset:
-        asked |= {"links": list(self.groups), "surrogates": self.surrogates}
-        if self.surrogates:
+        asked |= {"links": list(self.groups), "surrogates": self.options.n_surrogates}
+        if self.options.n_surrogates:
             asked["link_test"] = "local details"
         attrs = provenance(analysis, maps, self.options, **asked)
         usual = {"chained": False, "link_test": "that of version 0.1.0"}
@@ -192,7 +196,7 @@ def cross_map_and_test(
 ) -> tuple[xr.Dataset, dict[tuple[Link, Case], Answer]]:
     """The result, and the answers behind it."""
     maps, options, sampling, requests = curves
-    test = link_test(maps, links.pairs, links.surrogates, options.seed)
+    test = link_test(maps, links.pairs, options.n_surrogates, options.seed)
     searches = cross_map(maps, requests.values(), options, sampling)
     verdicts, by_request = runner.run(together(test, searches))
     answers = {key: by_request[request] for key, request in requests.items()}

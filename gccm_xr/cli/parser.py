@@ -15,7 +15,7 @@ VARIABLES: Options = {
     "cause": ("NAME ...", "candidate causes, which are predicted"),
     "effect": ("NAME ...", "effects, which are embedded"),
     "given": ("NAME ...", "controls, from the cause's side to the effect's"),
-    "variables": ("NAME ...", "the maps of the network (default: every numeric one)"),
+    "variables": ("NAME ...", "the maps to use; for a network, by default every numeric one"),
     "exogenous": ("NAME ...", "variables that none of the others drives"),
     "forbid": ("NAME ...", "arrows that cannot be, each as 'cause->effect' in quotes"),
     "variable": ("NAME", "the variable to embed"),
@@ -63,6 +63,9 @@ _ANALYSES = {
     "partial": ("cause effect given", "cross-map pairs, and test whether links survive controls"),
     "response": ("cause effect given?", "estimate by how much an effect changes, and where"),
     "network": ("variables? exogenous? forbid?", "find the direct links among many maps"),
+    "cardinality": ("cause effect", "score how far the neighbourhoods of two maps overlap"),
+    "patterns": ("cause effect", "score whether links are positive, negative or dark"),
+    "multiview": ("variables target", "predict a map from the best views of several"),
     "tune": ("variable target?", "score combinations of E, tau and k"),
 }
 
@@ -120,7 +123,7 @@ def _add_analysis(parser: _Parser, analysis: str, roles: list[str]) -> None:
             help += f" (default: {keyword.default})"
         if name not in READING:
             _add_option(group, name, keyword.words, help)
-    output = _OUTPUT | (_MAP if analysis == "response" else {})
+    output = _OUTPUT | (_MAP if analysis in ("response", "patterns", "multiview") else {})
     for title, options in ("output", output), ("input", READING), ("cluster", CLUSTER):
         group = parser.add_argument_group(title)
         for name, (form, help) in options.items():

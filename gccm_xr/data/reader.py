@@ -18,7 +18,7 @@ from gccm_xr.kernels.permutation import Permutation
 from gccm_xr.tasks import constant, reduce, task
 
 _OWN_VALUE = Embedding(E=1)
-Recipe = tuple[Embedding, Sequence[Transform]]  # of some `Columns`, with a transform a block
+Recipe = Sequence[tuple[Embedding, Transform]]  # of some `Columns`, for each block
 
 
 @dataclass(frozen=True)
@@ -64,17 +64,18 @@ class UnitSet:
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """What to read at a unit: the state of one layer, and the values of some."""
+    """What to read at a unit: the state of one layer, and the values or states of some."""
 
     embedded: Layer
     embedding: Embedding
     targets: tuple[Layer, ...]
     transforms: Mapping[Layer, Transform]
+    of_targets: Embedding = _OWN_VALUE
 
     @property
     def unit_bytes(self) -> int:
         """The size of `Units`, for each."""
-        return 8 * (len(self.embedding.lag_orders) + len(self.targets) + 2)
+        return 8 * (len(self.embedding.lag_orders) + len(self.targets) * self.of_targets.E + 2)
 
     @classmethod
     def raw(cls, layer: Layer, *others: Layer) -> Columns:
@@ -101,17 +102,15 @@ def read_units(
     ranks: np.ndarray | None,
 ) -> Units:
     """Read those of the ascending `ranks`, or all, that fall among `cells`, ranked from `first`."""
-    embedding, transforms = recipe
     if ranks is None:
         ranks = np.arange(first, first + len(cells))
     else:
         ranks = ranks[slice(*np.searchsorted(ranks, [first, first + len(cells)]))].copy()
         cells = cells[ranks - first]
-    values = np.empty((len(cells), len(blocks) - 1))
-    for column, (block, transform) in enumerate(zip(blocks[1:], transforms[1:], strict=True)):
-        values[:, column] = tile.states(block, cells, _OWN_VALUE, transform)[:, 0]
-    states = tile.states(blocks[0], cells, embedding, transforms[0])
-    return Units(ranks, tile.units(cells), states, values)
+    states, *values = (
+        tile.states(block, cells, *how) for block, how in zip(blocks, recipe, strict=True)
+    )
+    return Units(ranks, tile.units(cells), states, np.hstack([states[:, :0], *values]))
 
 
 def _all_states(
@@ -219,7 +218,13 @@ class Reader:
     def inputs(self, units: UnitSet, columns: Columns) -> list[tuple]:
         """For each tile with units in the set, the arguments of `read_units` but `ranks`."""
         layers, counts = (columns.embedded, *columns.targets), units.counts.by_tile
-        recipe = constant((columns.embedding, [columns.transforms[layer] for layer in layers]))
+        embeddings = [columns.embedding] + [columns.of_targets] * len(columns.targets)
+        recipe = constant(
+            [
+                (how, columns.transforms[layer])
+                for how, layer in zip(embeddings, layers, strict=True)
+            ]
+        )
         blocks, cells = self.by_tile(layers), self._cells(frozenset(units.layers), units.mask)
         firsts = (np.cumsum(counts) - counts).tolist()
         tiles = enumerate(self.space.tiles)

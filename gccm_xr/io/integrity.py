@@ -11,6 +11,10 @@ _SIGNATURES = (
     {"link", "rho_full", "verdict"},
     {"rho", "best_E", "best_tau"},
     {"link", "slope", "slope_low"},
+    {"link", "score", "score_null_high"},
+    {"link", "strength", "local_kind"},
+    {"view_rho", "predicted"},
+    {"score", "best_E", "best_tau"},
     {"E", "false_share", "n_judged"},
 )
 _NEVER_BLANK = "link cause effect verdict lib_size lib_cols E tau k n_lib n_pred pearson"

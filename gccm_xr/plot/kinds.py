@@ -177,7 +177,9 @@ def _profile(score: xr.DataArray, title: list[str], label: str, ylim: tuple, *mo
 
 def draw_surface(result: xr.Dataset) -> Figure:
     """Rho over the first two axes that vary."""
-    result = panels.mark_best(result)
+    result, skill = panels.mark_best(result), SKILL
+    if "score" in result:
+        result, skill = result.rename(score="rho"), "score"
     shown = [axis for axis in _AXES if result.sizes.get(axis, 0) > 1][:2] or ["E"]
     name, target = result.attrs.get("variable"), result.attrs.get("target")
     source = "its own states" if target == name else f"the states of {name}"
@@ -188,13 +190,13 @@ def draw_surface(result: xr.Dataset) -> Figure:
             at = np.flatnonzero(part.best)
             best = dots(at, part.rho[at], ORANGE, 10, marker="s")
             title = [heading, where + ("; square: best" if at.size else "")]
-            return _profile(part.rho, title, SKILL, limits(result.rho), best)
+            return _profile(part.rho, title, skill, limits(result.rho), best)
         across, up = shown
         part = part.transpose(up, across).sortby(up, ascending=False)
         rho = part.rho.to_pandas().rename(index="{:g}".format, columns="{:g}".format)
         rho = rho.rename_axis(index=_AXES[up], columns=_AXES[across])
         title = [heading, where + ("; outlined: best" if part.best.any() else "")]
-        return style.heatmap(rho, title, limits(result.rho, margin=0), outlined=part.best)
+        return style.heatmap(rho, title, limits(result.rho, margin=0), part.best, label=skill)
 
     return style.layout(one_panel, slices(result, "rho", *shown))
 

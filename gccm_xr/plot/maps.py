@@ -1,6 +1,7 @@
 """Values on a raster, on polygons or at points, in a panel with map axes."""
 
 import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import holoviews as hv
@@ -100,6 +101,46 @@ def diverging(
     under: xr.DataArray | None = None,
 ) -> hv.Overlay:
     """One map of a result. Grey shows where `under` has a value or, without it, everywhere."""
+
+    def layers(drawn: Callable[[xr.DataArray], Any]) -> list:
+        on_top = style.colored(drawn(values), quantity, (-reach, reach), "RdBu_r")
+        if under is None or under.isnull().all():
+            return [on_top]
+        return [style.filled(drawn(under), _NO_DATA), on_top]
+
+    return _mapped(result, values, layers, title, _NO_DATA if under is None else "white")
+
+
+def classes(
+    result: xr.Dataset, codes: xr.DataArray, colors: Mapping[str, str], title: list[str]
+) -> hv.Overlay:
+    """One map of codes, which count through the names of the `colors`."""
+    if codes.ndim > 1:  # a mean of codes would be no code
+        codes = codes.thin(math.ceil(max(codes.shape) / MAX_PIXELS))
+
+    def layers(drawn: Callable[[xr.DataArray], Any]) -> list:
+        present = [(i, color) for i, color in enumerate(colors.values()) if (codes == i).any()]
+        key = [
+            dots([np.nan], [np.nan], color, 8, label=name, marker="s")
+            for name, color in colors.items()
+        ]
+        return [
+            *(style.filled(drawn(codes.where(codes == i)), color) for i, color in present),
+            *key,
+        ]
+
+    return _mapped(result, codes, layers, title, "white", beside=0.4)
+
+
+def _mapped(
+    result: xr.Dataset,
+    values: xr.DataArray,
+    layers: Callable[..., list],
+    title: list[str],
+    ground: str,
+    beside: float = 0,
+) -> hv.Overlay:
+    """`layers` makes them with a function that draws values. A legend may need room `beside`."""
     places = read_layout(result, values.dims[0]) if values.ndim == 1 else None
     if places:
         geographic = places.geographic
@@ -119,8 +160,7 @@ def diverging(
     xlim, ylim = (limits(layer.range(axis), margin=margin) for axis in "xy")
     squeeze = np.cos(np.radians(np.mean(ylim))) if geographic else 1
     extent = np.array([np.ptp(xlim) * squeeze, np.ptp(ylim)])
-    layers = [style.colored(layer, quantity, (-reach, reach), "RdBu_r")]
-    if under is not None and under.notnull().any():
-        layers.insert(0, style.filled(drawn(under)[0], _NO_DATA))
-    axes = {"xlim": xlim, "ylim": ylim, "bgcolor": _NO_DATA if under is None else "white"}
-    return panel(layers, [*title, note], labels, (380 * extent / extent.max()).clip(60), **axes)
+    xlim = xlim[0] - beside * np.ptp(xlim), xlim[1]
+    size = (380 * extent / extent.max()).clip(60) * [1 + beside, 1]
+    shown = layers(lambda values: drawn(values)[0])
+    return panel(shown, [*title, note], labels, size, xlim=xlim, ylim=ylim, bgcolor=ground)

@@ -33,6 +33,12 @@ def slices(result: xr.Dataset, like: str, *whole: Hashable) -> list[tuple[str, x
     return found
 
 
+def links(result: xr.Dataset, like: str, *whole: Hashable) -> list[tuple[str, xr.Dataset]]:
+    """The `slices` of each link in turn."""
+    each = (result.isel(link=i) for i in range(result.sizes["link"]))
+    return [part for link in each for part in slices(link, like, *whole)]
+
+
 def pairs(result: xr.Dataset) -> list[list[int]]:
     """The positions of each pair's links, the one asked for first."""
     found: dict[frozenset, list[int]] = {}
@@ -68,7 +74,7 @@ def named_direction(link: xr.Dataset) -> tuple[str, str] | None:
 
 def mark_best(result: xr.Dataset) -> xr.Dataset:
     """A `tune` result with the variable ``best``, true at the winning combination."""
-    best = result.rho.notnull()
+    best = result["rho" if "rho" in result else "score"].notnull()
     for axis in result.coords:
         if f"best_{axis}" in result:
             best = best & (result[axis] == result[f"best_{axis}"])

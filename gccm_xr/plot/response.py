@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Hashable
 
 import numpy as np
 import xarray as xr
@@ -29,12 +28,6 @@ def _slope_label(link: xr.Dataset) -> str:
 
 def _heading(link: xr.Dataset, where: str) -> list[str]:
     return [direction(link.cause.item(), link.effect.item()), where]
-
-
-def _links(result: xr.Dataset, *whole: Hashable) -> list[tuple[str, xr.Dataset]]:
-    """Each link at each slice along the dimensions that are not `whole`."""
-    links = (result.isel(link=i) for i in range(result.sizes["link"]))
-    return [part for link in links for part in slices(link, "slope", *whole)]
 
 
 def _banded(link: xr.Dataset, name: str, x: np.ndarray) -> tuple[list, tuple, str]:
@@ -83,16 +76,16 @@ def _map_panel(where: str, link: xr.Dataset) -> Figure:
 
 def draw_response(result: xr.Dataset) -> Figure:
     """For each link and slice, its curve beside its map."""
-    both = itertools.product(_links(result, "zone"), (_curve_panel, _map_panel))
+    both = itertools.product(panels.links(result, "slope", "zone"), (_curve_panel, _map_panel))
     return style.layout(lambda part, draw: draw(*part), list(both), columns=2)
 
 
 def draw_curve(result: xr.Dataset) -> Figure:
-    return style.layout(_curve_panel, _links(result, "zone"))
+    return style.layout(_curve_panel, panels.links(result, "slope", "zone"))
 
 
 def draw_map(result: xr.Dataset) -> Figure:
-    return style.layout(_map_panel, _links(result, "zone"))
+    return style.layout(_map_panel, panels.links(result, "slope", "zone"))
 
 
 def draw_scale(result: xr.Dataset) -> Figure:
@@ -107,7 +100,7 @@ def draw_scale(result: xr.Dataset) -> Figure:
             [line(xlim, 0, GREY, 0.7), *layers], [*_heading(link, where), note], labels, **axes
         )
 
-    return style.layout(one_panel, _links(result, "zone"))
+    return style.layout(one_panel, panels.links(result, "slope", "zone"))
 
 
 def draw_slopes(result: xr.Dataset) -> Figure:
@@ -139,4 +132,4 @@ def draw_slopes(result: xr.Dataset) -> Figure:
         size = style.WIDTH, max(90, 24 * len(y))
         return panel(layers, title, (f"{_slope_label(link)}, with 95% interval", ""), size, **axes)
 
-    return style.layout(one_panel, _links(result, *result.slope.dims))
+    return style.layout(one_panel, panels.links(result, "slope", *result.slope.dims))

@@ -168,12 +168,17 @@ def layout(
 
 
 def heatmap(
-    rho: pd.DataFrame, title: list[str], clim: Any, outlined: Any, starred: Any = False
+    rho: pd.DataFrame,
+    title: list[str],
+    clim: Any,
+    outlined: Any,
+    starred: Any = False,
+    label: str = SKILL,
 ) -> hv.Overlay:
     """A table of rho as coloured cells, which hold their numbers if there is room."""
     (height, width), values = rho.shape, rho.to_numpy()
     pixels = np.array([46 * width, 34 * height])
-    layers = [colored(image(range(width), -np.arange(height), values), SKILL, clim, "viridis")]
+    layers = [colored(image(range(width), -np.arange(height), values), label, clim, "viridis")]
     numbers = np.char.mod("%.2f", values.round(2) + 0) if pixels.max() <= 900 else ""
     labels = np.char.add(numbers, np.where(np.broadcast_to(starred, rho.shape), "*", ""))
     for color, cells in (INK, values > np.mean(clim)), ("white", values <= np.mean(clim)):

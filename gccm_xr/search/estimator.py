@@ -28,6 +28,9 @@ class Estimator:
     stacks: ClassVar[bool] = True  # whether it takes stacked rings
     complete_states: ClassVar[bool] = False  # whether it skips units that lack a ring
     extra_rings: ClassVar[int] = 0  # that `values` needs, beyond those of the distance
+    # Whether `values` gets the target's states. The columns of its estimates are then its own, and
+    # its scores have a last axis of kinds.
+    target_states: ClassVar[bool] = False
     in_one_task: ClassVar[bool] = False  # whether the library may not be searched tile by tile
     scan: ClassVar[bool | None] = None  # see `Rule`
     slides: ClassVar[bool] = False  # whether the sliding kernel's moments are its sums
@@ -58,9 +61,16 @@ class Estimator:
         """(library, target, sum). Those of separate units must add up."""
         return moments(estimates, observed)
 
-    @staticmethod
-    def score(sums: np.ndarray) -> np.ndarray:
+    def score(self, sums: np.ndarray) -> np.ndarray:
         return correlation(sums)
+
+    def score_of(self, estimates: np.ndarray) -> np.ndarray:
+        """With `target_states`, from one library's (column, unit)."""
+        return self.score(self.sums(estimates[None], np.empty(0))[0, 0])
+
+    def skill(self, estimates: np.ndarray) -> float:
+        """The one number of those by which `tune` compares them."""
+        return self.score_of(estimates).item()
 
     def cost(self, lags: int, targets: int) -> float:
         """Rough nanoseconds for each neighbour, beyond those of a weighted mean."""

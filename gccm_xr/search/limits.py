@@ -19,6 +19,14 @@ _LESS = (
 )
 
 
+def members(sampling: Sampling | None, n: int) -> int:
+    """Of all the libraries of n units, the full one included."""
+    if not sampling:
+        return n
+    areas = np.reshape(sampling.sizes, (len(sampling.sizes), -1)).prod(axis=1)
+    return n + int(np.minimum(areas, n) @ sampling.counts(n))
+
+
 def check_work(searches: Sequence[Search], sampling: Sampling | None) -> None:
     libraries = predictions = weights = 0
     for search in searches:
@@ -37,11 +45,7 @@ def check_work(searches: Sequence[Search], sampling: Sampling | None) -> None:
         libraries += count * len(search.columns.targets)
         predictions += count * search.n_pred
         if search.rule.scan:
-            members = n
-            if sampling:
-                areas = np.reshape(sampling.sizes, (len(sampling.sizes), -1)).prod(axis=1)
-                members += int(np.minimum(areas, n) @ sampling.counts(n))
-            weights += members * search.n_pred * len(search.variants)
+            weights += members(sampling, n) * search.n_pred * len(search.variants)
     if libraries > MAX_LIBRARIES or predictions > MAX_PREDICTIONS:
         raise ValueError(
             f"this call needs {libraries:,} libraries and {predictions:.1e} predictions, and the "

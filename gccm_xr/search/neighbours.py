@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from gccm_xr.kernels import simplex, smap, table, tree
+from gccm_xr.kernels import lanes, ranks, simplex, smap, table, tree
 from gccm_xr.kernels.distance import decoded
 from gccm_xr.kernels.pool import Members, Pool
 from gccm_xr.search.rule import Rule
@@ -25,6 +26,7 @@ class Neighbours:
     _keys: np.ndarray
     values: np.ndarray  # (library unit, target)
     observed: np.ndarray  # (target, unit)
+    _searched: Any = None  # the `Index` and `Queries`, if the libraries were held whole
 
     def first(self, k: int) -> Neighbours:
         return replace(self, _keys=self._keys[:, :, :k])
@@ -37,6 +39,27 @@ class Neighbours:
         """(library, target, unit), with weights exp(-distance / nearest distance)."""
         return simplex.predict(self._keys, self.values)[..., : self.observed.shape[1]]
 
+    def ranks_by_values(self, most: int | None) -> np.ndarray:
+        """(library, unit): with `values` as states, the neighbours' mean rank from 0 to 1.
+
+        They are ranked among all of a unit's candidates, or an even sample of the `most`.
+        """
+        index, block = self._searched
+        _, metric, exclusion = index.rule.nearest
+        metric = metric._replace(rings=np.array([0, self.values.shape[1]]))
+        pool = Pool(np.ascontiguousarray(self.values), index.pool.sites)
+        packets = block.packets._replace(states=lanes.pack(self.observed.T, np.nan))
+        found = []
+        for keys, members in zip(self._keys, index.members.each(), strict=True):
+            count = min(len(members), most or len(members))
+            among = members[np.arange(count) * len(members) // max(count, 1)]
+            found.append(
+                ranks.mean_ranks(
+                    pool, among, packets, np.ascontiguousarray(keys), metric, exclusion
+                )
+            )
+        return np.array(found)[:, : self.observed.shape[1]]
+
 
 class Index:
     """Some libraries, or by default the full one, made ready to be searched."""
@@ -44,28 +67,28 @@ class Index:
     def __init__(self, library: Library, rule: Rule, members: Members | None = None) -> None:
         members = members or library.everything()
         self.rule, self.libraries = rule, len(members.extends)
-        self._forest, self._pool, self._values = None, library.pool, library.values
+        self._forest, self.pool, self._values = None, library.pool, library.values
         if rule.scans(len(library.ids)):
-            self._pool, self._values, members = _restricted(library, members)
+            self.pool, self._values, members = _restricted(library, members)
         else:
             self._forest = library.forest(members)
-        self._members = members
+        self.members = members
 
     def __sizeof__(self) -> int:
         """Lets Dask weigh the cost of holding and moving it."""
-        return sum(array.nbytes for array in (*self._pool, self._values, *self._members))
+        return sum(array.nbytes for array in (*self.pool, self._values, *self.members))
 
     def neighbours(self, block: Queries) -> Neighbours:
         if self._forest:
             keys = tree.search(self._forest, block.packets, *self.rule.nearest)
         else:
-            keys = table.search(self._pool, self._members, block.packets, *self.rule.nearest)
-        return Neighbours(keys, self._values, block.observed)
+            keys = table.search(self.pool, self.members, block.packets, *self.rule.nearest)
+        return Neighbours(keys, self._values, block.observed, (self, block))
 
     def linear_fits(self, block: Queries, thetas: Sequence[float]) -> list[np.ndarray]:
         """The S-map's fast path, which lists no neighbours: by theta, (library, target, unit)."""
         k, metric, exclusion = self.rule.nearest
-        libraries = self._pool, self._values, self._members
+        libraries = self.pool, self._values, self.members
         fits = smap.predict(*libraries, block.packets, k, np.array(thetas), metric, exclusion)
         return np.split(_by_unit(fits, len(block.ids)), len(thetas), axis=1)
 

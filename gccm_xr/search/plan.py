@@ -70,8 +70,7 @@ def run_search(
     values = yield {number: job.piece for number, job in enumerate(jobs)}
 
     counts = sampling.counts(search.lib.n) if sampling else []
-    estimates = np.empty((len(search.variants), *queries.observed.shape))
-    totals = None
+    totals = estimates = None
     for number, job in enumerate(jobs):
         by_library, of_full_library = values[number]
         if len(job.libraries):
@@ -79,11 +78,14 @@ def run_search(
                 totals = np.zeros((sum(counts), *by_library.shape[1:]))
             totals[job.libraries] += by_library[: len(job.libraries)]
         if job.span:
+            if estimates is None:
+                estimates = np.empty((*of_full_library.shape[:-1], len(queries.ids)))
             estimates[..., job.span] = of_full_library
     if totals is None:
         totals = np.empty((0, len(queries.observed)))
     elif isinstance(sampling, RandomSampling):  # windows are too many, and arrive as scores
         totals = search.variants[0].score(totals)
+    assert estimates is not None
     return Outcome(estimates, np.split(totals, np.cumsum(counts, dtype=int))[:-1])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Maps
-from gccm_xr.data.reader import Columns, Reader
+from gccm_xr.data.reader import Columns, Reader, UnitSet
 from gccm_xr.data.space import Space, kept_share
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.options import Options
@@ -41,6 +41,7 @@ class Request:
     embedding: Embedding
     estimator: Estimator
     reach: int  # the outermost ring among the requests that must share an exclusion radius
+    of_target: Embedding | None = None  # for an estimator that takes the target's states
 
     @property
     def rings_read(self) -> Embedding:
@@ -92,7 +93,9 @@ def cross_map(
     """Answer requests in two passes: one reads the predicted units, and one the libraries."""
     groups = _searches(maps, requests, options, sampling)
     check_work(list(groups), sampling)
-    reader = maps.reader.with_halo(max(search.columns.embedding.reach for search in groups))
+    reader = maps.reader.with_halo(
+        max(max(s.columns.embedding.reach, s.columns.of_targets.reach) for s in groups)
+    )
     answers: dict[Request, Answer] = {}
     # Many slices go in turns, so that the states of their predicted units are not all held at once.
     most = memory_share(_QUERY_SHARE) if maps.slices_apart and maps.slice_sizes else math.inf
@@ -132,9 +135,10 @@ def _answers(
         answers = {}
         for request in groups[search]:
             target = search.columns.targets.index(request.case.layers[request.target])
-            estimates = outcome.estimates[search.variants.index(request.estimator), target]
-            found = queries.ids, queries.observed[target], estimates
-            scores = [by_library[..., target] for by_library in outcome.scores]
+            columns = slice(None) if request.of_target else target
+            estimates = outcome.estimates[search.variants.index(request.estimator), columns]
+            found = queries.ids, queries.observed[columns], estimates
+            scores = [by_library[:, target] for by_library in outcome.scores]
             answers[request] = Answer(request.estimator, steps, *found, scores)
         return answers
 
@@ -148,8 +152,7 @@ def _searches(
     def search_of(request: Request) -> tuple[int, int | None, int]:
         # The nearest k are the first of a larger k, where only the full library lists them.
         k = request.estimator.k if sampling or request.estimator.scan else None
-        radius = 2 * request.reach + 2 if options.exclusion == "auto" else options.exclusion
-        return request.embedding.E, k, radius
+        return request.embedding.E, k, _radius(request.reach, options)
 
     searches = {}
     for family in _families(requests):
@@ -169,6 +172,8 @@ def _families(requests: Iterable[Request]) -> Iterator[list[Request]]:
 
     def reading_of(request: Request) -> Hashable:
         case, rings = request.case, replace(request.embedding, E=1)
+        if request.of_target:  # its values are of one target, and of every ring that is read
+            return case, request.embedded, request.target, request.embedding, request.of_target
         return (case.layers[request.embedded], rings, case.lib.digest, case.pred.digest)
 
     for alike in _grouped(dict.fromkeys(requests), reading_of).values():
@@ -191,7 +196,7 @@ def _columns(maps: Maps, family: Sequence[Request]) -> Columns:
     embedded = widest.case.layers[widest.embedded]
     targets = tuple(dict.fromkeys(request.case.layers[request.target] for request in family))
     trends = {layer: maps.trend(layer) for layer in (embedded, *targets)}
-    return Columns(embedded, widest.rings_read, targets, trends)
+    return Columns(embedded, widest.rings_read, targets, trends, widest.of_target or Embedding(E=1))
 
 
 def _samples(reader: Reader, groups: Mapping[Search, list[Request]], seed: int) -> dict[Any, Any]:
@@ -200,11 +205,27 @@ def _samples(reader: Reader, groups: Mapping[Search, list[Request]], seed: int) 
     for search in groups:
         units = reader.sample(search.pred, search.columns, search.n_pred, seed, PRED_STREAM)
         reads[search] = task(Queries.of, units, constant(search.rule))
-        lib = search.lib
-        if 2 * reader.space.most_within(search.rule.exclusion.steps) > lib.n:
-            places = Columns.raw(lib.layers[0])
-            reads[lib.digest] = reader.sample(lib, places, _UNITS_TO_FIT_EXCLUSION, 0, 0)
+        reads |= _places(reader, search.lib, search.rule.exclusion.steps)
     return reads
+
+
+def _radius(reach: int, options: Options) -> int:
+    return 2 * reach + 2 if options.exclusion == "auto" else options.exclusion
+
+
+def _places(reader: Reader, lib: UnitSet, steps: int) -> dict[bytes, Any]:
+    if 2 * reader.space.most_within(steps) <= lib.n:
+        return {}
+    places = Columns.raw(lib.layers[0])
+    return {lib.digest: reader.sample(lib, places, _UNITS_TO_FIT_EXCLUSION, 0, 0)}
+
+
+def exclusion_for(maps: Maps, lib: UnitSet, reach: int, options: Options) -> Steps[int]:
+    """The radius for a search that makes no `Request`."""
+    steps = _radius(reach, options)
+    for units in (yield from values_of(_places(maps.reader, lib, steps), SAMPLES)).values():
+        return _fitted_exclusion(maps.space, units.ids, steps, options.exclusion)
+    return steps
 
 
 def _fitted_exclusion(space: Space, units: np.ndarray, wanted: int, asked: int | str) -> int:

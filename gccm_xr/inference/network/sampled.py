@@ -58,7 +58,7 @@ def _read(
 ) -> tuple[np.ndarray, Control]:
     cells = tile.cells(ids)
     rings = [
-        read_units(tile, blocks, (controls.RINGS, [curve]), cells, 0, None)
+        read_units(tile, blocks, [(controls.RINGS, curve)], cells, 0, None)
         for curve in controls.curves(quantiles)
     ]
     return rings[0].ids, controls.control(rings[0], rings)
