@@ -18,6 +18,7 @@ from scipy.spatial import cKDTree
 from benchmarks.workloads import Workload
 
 _FUNCTIONS = {"xmap": "gccm", "tune": "simplex", "partial": "scpcm", "false_neighbors": "fnn"}
+_FUNCTIONS |= {"cardinality": "gcmc", "patterns": "gpc", "multiview": "multiview"}
 _TABLE = """
 table = read.csv("table.csv"); data = sf::st_as_sf(table, coords = c("lon", "lat"), crs = 4326)
 """
@@ -46,7 +47,7 @@ def _r(value: Any) -> str:
 
 def _spedm_seconds(work: Workload, ds: xr.Dataset, thinning: int) -> float:
     options, names = work.options, [*work.arguments]
-    raster = ds[names[0]].ndim == 2
+    raster = ds[names[-1]].ndim == 2
     arguments = {key: options[key] for key in ("E", "k", "algorithm") if key in options}
     if isinstance(options.get("E"), dict):
         arguments["E"] = [options["E"][name] for name in names]
@@ -60,7 +61,10 @@ def _spedm_seconds(work: Workload, ds: xr.Dataset, thinning: int) -> float:
         arguments["pred"] = options.get("pred", np.arange(ds[names[0]].size))[::thinning] + 1
     names += [options["given"]] if "given" in options else names * (work.method == "tune")
     call = [*map(_r, names), *(f"{key} = {_r(value)}" for key, value in arguments.items())]
-    call += ["threads = 1", *["progressbar = FALSE"] * ("lib_sizes" in options)]
+    if work.method == "multiview":
+        call, names = [*call, "nvar = 3"], [*names[0], names[1]]
+    has_bar = "lib_sizes" in options or work.method in ("cardinality", "patterns")
+    call += ["threads = 1", *["progressbar = FALSE"] * has_bar]
     setup = _RASTER.format(*ds[names[0]].shape) if raster else _TABLE
     if "graph" in options:
         setup += f"nb = spdep::read.gal({_r(str(options['graph'].resolve()))})\n"

@@ -58,6 +58,15 @@ def points(n: int) -> xr.Dataset:
     return cells.isel(unit=np.sort(np.random.default_rng(0).choice(10**6, n, replace=False)))
 
 
+def ten_maps(side: int) -> xr.Dataset:
+    """Each is driven by the one before it, and most by the third before it too: 16 links."""
+    maps: list[xr.DataArray] = []
+    for i in range(10):
+        causes = [0.7 * each for each in maps[-1:]] + [np.tanh(each) for each in maps[-3:-2]]
+        maps.append(sum(causes, simulate.field((side, side), "exp4", seed=i)))
+    return xr.Dataset({f"map{i}": each for i, each in enumerate(maps)})
+
+
 def opened(path: Path) -> xr.Dataset:
     return gccm_xr.open_dataset(path).load()
 
@@ -88,6 +97,30 @@ def real(data: Path) -> Iterator[Workload]:
     causes = ["pre", "tem", "elev", "hfp"]
     farmland = Workload("", partial(opened, data / "npp.tif"), arguments=(causes, "npp"))
     yield farmland.but('npp.tif, four drivers, E = "auto"', E="auto")
+
+    yield Workload(
+        "counties, response", counties.load, "response", ("pre", "popd"), {"given": "tem"}
+    )
+    yield Workload("counties, network", counties.load, "network", ())
+    for where, file, effect in (
+        ("counties", "popd.csv", "popd"),
+        ("npp_30km.tif", "npp_30km.tif", "npp"),
+    ):
+        options = {"preset": "spedm", "surrogates": 0}
+        options |= {"graph": data / "popd_nb.gal"} if where == "counties" else {}
+        for method, arguments in of_states("pre", "tem", effect).items():
+            load = partial(opened, data / file)
+            yield Workload(
+                f"{where}, {method}, no surrogates", load, method, arguments, options, ("spEDM",)
+            )
+
+
+def of_states(cause: str, other: str, effect: str) -> dict[str, tuple]:
+    return {
+        "cardinality": (cause, effect),
+        "patterns": (cause, effect),
+        "multiview": ([cause, other], effect),
+    }
 
 
 def simulated() -> Iterator[Workload]:
@@ -129,6 +162,10 @@ def simulated() -> Iterator[Workload]:
     yield Workload("1000 x 1000, false neighbours", million.load, "false_neighbors", ("effect",))
     chain = partial(simulate.chain, (1000, 1000))
     yield Workload("1000 x 1000, partial", chain, "partial", options={"given": "mediator"})
+    yield Workload("1000 x 1000, response", chain, "response", options={"given": "mediator"})
+    yield Workload("1000 x 1000, network of ten", partial(ten_maps, 1000), "network", ())
+    for method, arguments in of_states("cause", "mediator", "effect").items():
+        yield Workload(f"1000 x 1000, {method}", chain, method, arguments)
 
 
 def workloads(data: Path | None) -> list[Workload]:

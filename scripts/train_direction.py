@@ -1,6 +1,6 @@
 """Train the direction model on simulated mechanisms, and write gccm_xr/inference/direction.npz.
 
-    .venv/bin/python scripts/train_direction.py DATA [--pairs 80000] [--seed 0]
+    .venv/bin/python scripts/train_direction.py DATA [--pairs 100000] [--seed 0]
 
 The rasters under DATA, the folder of third-party data, lend textures. No real pair's direction is
 read. It needs the dev extra.
@@ -26,11 +26,12 @@ from gccm_xr.inference.clues import CLUES, clues
 from gccm_xr.inference.direction import MODEL, Model, scores
 from gccm_xr.simulate.mechanisms import Mechanisms
 
-UNDIRECTED_SHARE = 0.25
+UNDIRECTED_SHARE = 0.2
 _PAIRS_A_LAYOUT = 10
-# Chosen by the loss on simulated pairs that were set aside.
-_NETWORKS, _WIDTHS = 4, (64, 32)
-_EPOCHS, _BATCH, _RATE, _DECAY, _JITTER = 30, 256, 3e-3, 0.3, 0.08
+_RELIEF_EVERY = 20  # layouts
+# The jitter is more than simulated pairs need, since real maps are unlike any of them.
+_NETWORKS, _WIDTHS = 4, (96, 48)
+_EPOCHS, _BATCH, _RATE, _DECAY, _JITTER = 25, 256, 3e-3, 0.2, 0.25
 _LEFT_OUT = np.array([0.05, 0.05, 0.05, 0.05, 0.3])  # the chance for each of the clues
 
 
@@ -80,10 +81,11 @@ def examples(data: Path, seed: int, layout: int) -> list[tuple[np.ndarray, bool]
     rng, found = np.random.default_rng([seed, layout]), []
     shape, xy, read = rng.choice([raster, scattered, sparse_sample], p=[0.55, 0.4, 0.05])(rng)
     maps, bands = Mechanisms(shape, rng, textures(data)), Bands(xy)
+    causal = maps.directed if layout % _RELIEF_EVERY else maps.relief
     with threadpool_limits(1):
         while len(found) < _PAIRS_A_LAYOUT:
             directed = not maps.chance(UNDIRECTED_SHARE)
-            pair = [read(values) for values in (maps.directed if directed else maps.undirected)()]
+            pair = [read(values) for values in (causal if directed else maps.undirected)()]
             if min(len(np.unique(values)) for values in pair) > 1:
                 found.append((np.hstack(clues(bands, *pair)), directed))
     return found
@@ -144,7 +146,7 @@ def train(pool: Pool, statistics: np.ndarray, directed: np.ndarray, seed: int) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--pairs", type=int, default=80_000)
+    parser.add_argument("--pairs", type=int, default=100_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     with multiprocessing.Pool() as pool:

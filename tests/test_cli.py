@@ -63,7 +63,10 @@ def failure(capsys, *words):
     return line
 
 
-@pytest.mark.parametrize("command", ["xmap", "partial", "tune", "response", "network", "cardinality", "patterns", "multiview"])
+@pytest.mark.parametrize(
+    "command",
+    ["xmap", "partial", "tune", "response", "network", "cardinality", "patterns", "multiview"],
+)
 def test_every_keyword_is_an_option(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])

@@ -21,6 +21,8 @@ from gccm_xr.run import Runner
 
 MAX_UNSAMPLED_CELLS = 50_000_000
 MAX_WHOLE_MAP = 4_200_000
+# Their stores list every keyword, even those that they do not take.
+_WITH_ALL_SETTINGS = "xmap", "partial", "tune", "predict", "false_neighbors"
 
 Attrs = Mapping[str, Any]
 
@@ -84,7 +86,8 @@ def surveyed(inputs: Inputs, fewest: Mapping[Group, int], options: Options) -> M
 def provenance(analysis: str, maps: Maps, options: Options, **asked: Any) -> dict[str, Any]:
     """A result's attributes."""
     settings = options.as_json(**asked)
-    if "algorithm" not in (own := KEYWORDS[analysis]):  # then many settings are idle
+    if analysis not in _WITH_ALL_SETTINGS:
+        own = KEYWORDS[analysis]
         used = {key: value for key, value in json.loads(settings).items() if key in own | asked}
         settings = json.dumps(used, ensure_ascii=False)
     return {

@@ -126,7 +126,7 @@ class _Plan:
         if not 0 < size <= len(innermost):
             raise ValueError(
                 f"the variables have {len(innermost)} rings in all, too few for a view of "
- f"{size or 1}; raise E"
+                f"{size or 1}; raise E"
             )
         if (count := views_of.count_views(len(innermost), sum(innermost), size)) > MAX_VIEWS:
             raise ValueError(

@@ -79,4 +79,6 @@ def _by_unit(answer: Answer) -> tuple[np.ndarray, np.ndarray]:
     assert isinstance(answer.estimator, Patterns)
     own, foretold, true, strength = answer.estimates
     kind = (1 + answer.estimator.kinds(own, foretold)) * (foretold == true)
-    return answer.ids, np.array([np.where(np.isnan(own), np.nan, kind), strength])
+    return answer.ids, np.array(
+        [np.where(np.isnan(own), np.nan, kind), strength * (foretold == true)]
+    )

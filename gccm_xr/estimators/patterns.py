@@ -70,7 +70,7 @@ class Patterns(Estimator):
         return np.hstack([self._signatures(*each) for each in both])
 
     def estimate(self, neighbours: Neighbours) -> np.ndarray:
-        """The cause's pattern, the effect's as predicted and as it is, and the strength."""
+        """The cause's pattern, the effect's as predicted and as it is, and a match's strength."""
         indices, distances = neighbours.indices_and_distances()
         total = np.nansum(distances, axis=1, keepdims=True)
         weights = np.nan_to_num(np.exp(-distances / np.where(total, total, 1)))
@@ -82,7 +82,7 @@ class Patterns(Estimator):
         own, foretold, true = (
             np.tensordot(digits, np.sign(v) + 1, 1) for v in (cause, predicted, effect)
         )
-        strength = 1.0 * (foretold == true)
+        strength = np.ones(foretold.shape)
         if self.weighted:
             strength *= erf(
                 np.linalg.norm(predicted, axis=0) / (np.linalg.norm(cause, axis=0) + 1e-6)
@@ -95,8 +95,8 @@ class Patterns(Estimator):
 
     def _cells(self, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of one library's units that have them: each one's pair of patterns, and its strength."""
-        own, foretold, _, strength = estimates[:, np.isfinite(estimates[0])]
-        return (own * self.patterns + foretold).astype(int), strength
+        own, foretold, true, strength = estimates[:, np.isfinite(estimates[0])]
+        return (own * self.patterns + foretold).astype(int), strength * (foretold == true)
 
     def sums(self, estimates: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """The strength in each cell, and then the count."""
@@ -113,6 +113,17 @@ class Patterns(Estimator):
         cells, strength = self._cells(estimates)
         occupied, cell = np.unique(cells, return_inverse=True)
         return self._by_kind(occupied, np.bincount(cell, strength), np.bincount(cell))
+
+    def chance_level(self, estimates: np.ndarray, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        """A pattern is matched about as often as the effect has it in the same block."""
+        expected = estimates.copy()
+        for block in blocks:
+            known = block[np.isfinite(estimates[0, block])]
+            foretold, true = estimates[1, known], np.sort(estimates[2, known])
+            matches = true.searchsorted(foretold, "right") - true.searchsorted(foretold)
+            expected[2, known] = foretold
+            expected[3, known] *= matches / len(known)
+        return self.score_of(expected)
 
     def kinds(self, own: np.ndarray, foretold: np.ndarray) -> np.ndarray:
         """Positions in `KINDS`: the same pattern, its opposite, or any other."""

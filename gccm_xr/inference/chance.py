@@ -23,7 +23,7 @@ from gccm_xr.search.rule import Rule
 from gccm_xr.search.units import Library, Queries
 
 MOST_UNITS, _A_SIDE = 8_192, 4  # a larger map lends so many, in 4 x 4 compact parts
-_TARGETS_AT_ONCE = 200
+_TARGETS_AT_ONCE, _UNITS_A_BLOCK = 200, 60
 
 
 class Layered(NamedTuple):
@@ -45,25 +45,25 @@ class Trial:
         if len(maps.ids) > MOST_UNITS:
             maps = maps.take(_compact(whole, maps.ids, library))
         self._whole, self.ids, self.others = whole, maps.ids, maps.values.T
-        self._target, self._covariates = maps.states[:, 0], whole.covariates(maps.ids)
+        self.target, self.covariates = maps.states[:, 0], whole.covariates(maps.ids)
         self.library, self.predicted = (
             np.flatnonzero(np.isin(maps.ids, v)) for v in (library, predicted)
         )
 
     @property
     def testable(self) -> bool:
-        varies = np.ptp(self._target) and np.ptp(self._covariates[:2], axis=1).any()
+        varies = np.ptp(self.target) and np.ptp(self.covariates[:2], axis=1).any()
         return bool(varies) and len(self.library) >= FEWEST_UNITS and len(self.predicted) >= 3
 
     def targets(self, count: int, seed: int) -> Iterator[np.ndarray]:
         """The target's values, and then its surrogates'."""
-        yield self._target
-        yield from surrogates(self._covariates, self._target, count, seed)
+        yield self.target
+        yield from surrogates(self.covariates, self.target, count, seed)
 
     def states(self, values: np.ndarray, how: Layered) -> np.ndarray:
         embedding, trend = how
         if trend.sloped:
-            trend = Trend.fit(CrossProducts.of([values, *self._covariates[:2]]), trend.scale)
+            trend = Trend.fit(CrossProducts.of([values, *self.covariates[:2]]), trend.scale)
         on_map = np.full(self._whole.size, np.nan)
         on_map[self.ids] = values
         block = self._whole.block(on_map, embedding.reach)
@@ -97,18 +97,20 @@ def state_scores(
     """(map, kind): the target's score and then each surrogate's; none if there is no test."""
     if not trial.testable:
         return (np.empty((0, 1)),)
-    states, scores, nearest = trial.states(trial.others[0], source), [], None
+    states, rows = trial.states(trial.others[0], source), []
+    units = trial.units(states, trial.states(trial.target, target))
+    queries = Queries.of(units.take(trial.predicted), rule)
+    nearest = Index(Library(units.take(trial.library), rule), rule).neighbours(queries)
+    predicted = trial.predicted[queries.order]
+    a_side = int(np.clip((len(predicted) / _UNITS_A_BLOCK) ** 0.5, 1, _A_SIDE))
+    blocks = map_blocks([each[predicted] for each in trial.covariates], a_side)
     for values in trial.targets(count, seed):
-        units = trial.units(states, trial.states(values, target))
-        if nearest is None:  # one search serves them all
-            queries = Queries.of(units.take(trial.predicted), rule)
-            nearest = Index(Library(units.take(trial.library), rule), rule).neighbours(queries)
-        known = estimator.values(units)
-        own = replace(
-            nearest, values=known[trial.library], observed=known[trial.predicted[queries.order]].T
-        )
-        scores.append(estimator.score_of(estimator.estimate(own)[0]))
-    return (np.array(scores),)
+        known = estimator.values(trial.units(states, trial.states(values, target)))
+        own = replace(nearest, values=known[trial.library], observed=known[predicted].T)
+        estimates = estimator.estimate(own)[0]
+        rows.append((estimator.score_of(estimates), estimator.chance_level(estimates, blocks)))
+    # No surrogate has quite the make-up of the target, so each is moved to its level of chance.
+    return (np.array([score - level + rows[0][1] for score, level in rows]),)
 
 
 def multiview_scores(

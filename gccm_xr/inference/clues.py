@@ -147,6 +147,18 @@ def _where_rugged(cause: _Map, effect: _Map) -> list[np.ndarray]:
     return statistics
 
 
+def _distribution(values: np.ndarray) -> list:
+    """How skewed standard values are, and how long their tails."""
+    ladder = np.quantile(values, [0, 0.02, 0.15, 0.5, 0.85, 0.98, 1])
+    above, below = ladder[4:] - ladder[3], ladder[3] - ladder[2::-1]
+    return [
+        np.log1p(abs(values @ values**2) / len(values)),
+        np.log(np.abs(values).mean()),
+        _log(above + below, 0.1),
+        np.abs(above - below) / (above + below + 0.01),
+    ]
+
+
 def _one_way(cause: _Map, effect: _Map) -> list[list]:
     every = list(range(len(cause.curves)))
     one_curve, independent = _response(cause, effect, [_SCORE, *every[2:]], _SCORE)
@@ -154,8 +166,7 @@ def _one_way(cause: _Map, effect: _Map) -> list[list]:
     roughness += _where_rugged(cause, effect)
     mixing += [cause.tied, np.log(cause.curves.shape[1])]
 
-    values = cause.curves[_VALUE]
-    in_own_units = [np.log1p(abs(values @ values**2) / len(values)), np.log(np.abs(values).mean())]
+    in_own_units = _distribution(cause.curves[_VALUE])
     for statistics in *_response(cause, effect, every, _VALUE), *_texture(cause, effect, _VALUE):
         in_own_units += statistics
     return [one_curve, independent, roughness, mixing, in_own_units]

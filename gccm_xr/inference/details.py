@@ -28,7 +28,7 @@ class Details:
         self, geometry: Geometry, scores: np.ndarray, terms: np.ndarray, guess: np.ndarray
     ) -> None:
         """The filter suits `guess`, a first estimate of the residuals."""
-        self.filter, self._terms = _whitening(geometry, guess), terms
+        self.filter, self._terms = whitening(geometry, guess), terms
         filtered = self.filter @ terms
         self._unmixing = _unmixing(filtered)
         self._basis = filtered @ self._unmixing
@@ -72,7 +72,7 @@ def _scales(n: int, fewest: int) -> list[slice]:
     return [slice(*bounds) for bounds in itertools.pairwise([_FIRST, *stops])]
 
 
-def _whitening(geometry: Geometry, values: np.ndarray) -> sparse.csr_array:
+def whitening(geometry: Geometry, values: np.ndarray) -> sparse.csr_array:
     """The matrix of each unit less its prediction, in standard deviations of its scale."""
     n, around = len(values), values[geometry.earlier]
     predictions, weights = (around[:, None] @ geometry.predictors)[:, 0], np.zeros(around.shape)

@@ -14,7 +14,7 @@ from gccm_xr.inference.bands import Bands
 from gccm_xr.inference.clues import CLUES, clues
 
 MODEL = Path(__file__).with_name("direction.npz")
-SURE = 0.65  # the support that names a direction
+SURE = 0.7  # the support that names a direction
 UNFAMILIAR = "direction: the maps are unlike those that the model has met"
 FOLLOWS_UNITS = "direction: the maps' values and their ranks point different ways"
 

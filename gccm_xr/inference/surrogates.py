@@ -5,34 +5,37 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve_triangular
+from scipy.special import ndtr
 
-from gccm_xr.inference.details import Details, unexplained
+from gccm_xr.inference.details import whitening
 from gccm_xr.inference.geometry import Geometry
-from gccm_xr.inference.scores import normal_scores
 from gccm_xr.search.libraries import SURROGATE_STREAM
 
 _MAPS_AT_ONCE = 50
+_SHARES = np.r_[0, ndtr(np.linspace(-3, 3, 13)), 1]  # at which values match; ranks would jitter
 
 
 def surrogates(
     covariates: Sequence[np.ndarray], values: np.ndarray, count: int, seed: int
 ) -> Iterator[np.ndarray]:
-    """Each has the map's values and its plane, and is rough or smooth in the same places."""
+    """Each has values as the map does, and is rough or smooth in the same places.
+
+    The map's plane is drawn anew with the rest. Set aside, it would take part of the broad
+    patterns with it, and detrending the surrogate would take as much again.
+    """
     geometry, rng = Geometry(covariates), np.random.default_rng([seed, SURROGATE_STREAM])
-    scores = normal_scores(values[geometry.order])
-    centred = [each[geometry.order] - each.mean() for each in covariates[:2]]
-    plane = np.column_stack([np.ones(len(values)), *centred])
-    details = Details(geometry, scores, plane, unexplained(scores, plane))
+    # Not normal scores, which would make a smooth map rougher, and an uneven one more even.
+    scores = ((values - values.mean()) / values.std())[geometry.order]
+    quantiles = np.quantile(values, _SHARES)
+    to_details = whitening(geometry, scores)
     # The coarsest few units have no details, and stand for themselves.
-    whitening = sparse.csc_array(
-        details.filter + sparse.diags_array(1.0 * (details.filter.diagonal() == 0))
+    to_details = sparse.csc_array(
+        to_details + sparse.diags_array(1.0 * (to_details.diagonal() == 0))
     )
-    own, ascending = whitening @ details.residuals, np.sort(values)
+    own, occurring = to_details @ scores, np.unique(values)
+    midpoints = (occurring[1:] + occurring[:-1]) / 2
     for done in range(0, count, _MAPS_AT_ONCE):
         signs = rng.choice([-1, 1], (min(_MAPS_AT_ONCE, count - done), len(own)))
-        for drawn in spsolve_triangular(whitening, (signs * own).T).T:
-            surrogate = np.empty(len(own))
-            surrogate[geometry.order[np.argsort(details.explained + drawn, kind="stable")]] = (
-                ascending
-            )
-            yield surrogate
+        for drawn in spsolve_triangular(to_details, (signs * own).T).T:
+            alike = np.interp(drawn, np.quantile(drawn, _SHARES), quantiles)
+            yield occurring[midpoints.searchsorted(alike)][np.argsort(geometry.order)]

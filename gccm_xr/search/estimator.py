@@ -68,6 +68,10 @@ class Estimator:
         """With `target_states`, from one library's (column, unit)."""
         return self.score(self.sums(estimates[None], np.empty(0))[0, 0])
 
+    def chance_level(self, estimates: np.ndarray, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        """What the target's own make-up, in these blocks of units, adds to `score_of`."""
+        return np.zeros(1)
+
     def skill(self, estimates: np.ndarray) -> float:
         """The one number of those by which `tune` compares them."""
         return self.score_of(estimates).item()

@@ -118,13 +118,22 @@ class Mechanisms(RandomMaps):
             signal = signal * np.exp(self.rng.uniform(0.1, 0.7) * self.matern(8))
         signal = standardize(signal) * self.rng.choice([-1, 1])
         others = [self.source() * self.rng.normal() for _ in range(self.rng.integers(1, 4))]
-        others.append(self.chance(0.4) * self.between(0.1, 2) * self.white())
+        others.append(self.chance(0.5) * self.between(0.1, 2) * self.local_noise())
         others.append(self.chance(0.2) * self.between(0.5, 4) * self.matern(60, 200))
         noise = standardize(np.sum(others, axis=0))
         if self.chance(0.15):
             noise = standardize(noise * np.exp(self.rng.normal(0, 0.4) * signal.clip(-3, 3)))
         effect = standardize(mix(signal, noise, share))
-        return self.bent(effect) if self.chance(0.3) else effect
+        return self.one_of(
+            (55, lambda: effect),
+            (20, lambda: self.bent(effect)),
+            # Causes often multiply, as they do for counts, prices and concentrations.
+            (25, lambda: standardize(np.exp(self.between(0.3, 1.6) * effect.clip(-4, 4)))),
+        )
+
+    def local_noise(self) -> np.ndarray:
+        """What acts on one unit alone, and now and then strongly."""
+        return standardize(self.rng.standard_t(self.between(2.5, 30), self.shape))
 
     def share(self, spread: float = 1.7) -> float:
         return expit(self.rng.normal(0, spread))
@@ -144,13 +153,21 @@ class Mechanisms(RandomMaps):
 
     def static(self) -> Pair:
         root = self.source()
-        cause = self.effect(root, self.share()) if self.chance(0.15) else root
+        cause = self.effect(root, self.share()) if self.chance(0.1) else root
         acting = cause
-        if self.chance(0.25):  # the cause stands in for other broad drivers too
-            broad = ndimage.gaussian_filter(cause, self.between(3, 10))
-            acting = standardize(cause + self.rng.normal(0.5, 1) * standardize(broad))
+        if self.chance(0.35):  # the cause stands in for other broad drivers too
+            broad = ndimage.gaussian_filter(cause, self.between(2, 10))
+            acting = standardize(cause + self.rng.normal(0.8, 1.2) * standardize(broad))
         effect = self.effect(acting, self.share())
-        return self.measured(cause, 0.2), self.measured(effect, 0.25)
+        return self.measured(cause, 0.17), self.measured(effect, 0.3)
+
+    def relief(self) -> Pair:
+        """A surface, and what follows how steep it is nearby, such as slope or erosion."""
+        surface = self.one_of((3, self.terrain), (2, self.texture), (1, self.source))
+        steepness = np.hypot(*np.gradient(surface))
+        nearby = standardize(ndimage.gaussian_filter(steepness, self.between(0.3, 2)))
+        effect = self.effect(nearby, self.share()) if self.chance(0.5) else nearby
+        return self.measured(surface, 0.17), self.measured(effect, 0.3)
 
     def lattices(self, feedback: bool) -> Pair:
         """Chaotic populations that disperse, and suppress or feed each other."""
@@ -197,7 +214,7 @@ class Mechanisms(RandomMaps):
 
     def hidden_driver(self) -> Pair:
         driver = self.source()
-        first, second = (self.effect(driver, self.share(0.8)) for _ in range(2))
+        first, second = (self.effect(driver, self.share(0.9)) for _ in range(2))
         return self.measured(first, 0.15), self.measured(second, 0.15)
 
     def mutual(self) -> Pair:
