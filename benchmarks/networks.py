@@ -1,6 +1,6 @@
 """Measure how well `network` finds direct links and their arrows, beside PC and DirectLiNGAM.
 
-    python -m benchmarks.networks [--data DIR] [--systems 60] [--seed 0]
+    python -m benchmarks.networks [--data DIR] [--systems 48] [--seed 0]
 
 Prints the tables of docs/network.md. The peers are causal-learn's, of the extra `notebooks`.
 """
@@ -139,7 +139,7 @@ def triples(data: Path) -> list[dict[str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of third-party data")
-    parser.add_argument("--systems", type=int, default=60)
+    parser.add_argument("--systems", type=int, default=48)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     jobs = [

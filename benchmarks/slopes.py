@@ -1,6 +1,6 @@
 """Measure how often the intervals of `response` cover the truth, and how well it maps a slope.
 
-    python -m benchmarks.slopes [--data DIR] [--trials 400] [--seed 0]
+    python -m benchmarks.slopes [--data DIR] [--trials 300] [--seed 0]
 
 Prints the tables of docs/response.md.
 """
@@ -187,7 +187,7 @@ def lapse_rates(data: Path) -> list[dict[str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of third-party data")
-    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--trials", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     cells = [(row, layout) for row in ROWS for layout in LAYOUTS]

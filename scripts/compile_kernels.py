@@ -8,6 +8,7 @@ raster = simulate.static((32, 32))
 points = raster.stack(unit=("y", "x")).reset_index("unit")
 for ds in raster, points:
     ds.gccm.xmap("cause", "effect", surrogates=19)
+    ds.gccm.cardinality("cause", "effect", surrogates=0)
     ds.gccm.xmap("cause", "effect", surrogates=0, preset="spedm")
 raster.gccm.xmap("cause", "effect", surrogates=0, samples=2, algorithm="smap")
 raster.gccm.xmap("cause", "effect", surrogates=0, samples=2, stack=True)

@@ -143,7 +143,7 @@ def _fitted(sums: _Sums, study: Study) -> Arrays:
 
 class LocalSlopes(NamedTuple):
     bins: local.Bins
-    surfaces: np.ndarray  # (2, x, y): the slope and its standard error
+    surfaces: np.ndarray  # (2, x, y): the slope and its standard error, in standard deviations
     width: float  # of the pooling, in unit spacings
 
 
@@ -171,9 +171,9 @@ def _binned(tile: Tile, blocks: list[np.ndarray], known: tuple) -> list[local.Su
 
 
 def _surfaces(by_tile: list[list[local.Sums]], known: tuple) -> Arrays:
-    study, bins, _ = known
+    _, bins, _ = known
     both, width = local.surfaces(bins, [sums for some in by_tile for sums in some])
-    return both * study.units, np.array(width / max(bins.spacing, 1e-9))
+    return both.astype(np.float32), np.array(width / max(bins.spacing, 1e-9))
 
 
 def slope_map(reader: Reader, by_zone: Sequence[tuple[Study, LocalSlopes]]) -> da.Array:
@@ -181,14 +181,15 @@ def slope_map(reader: Reader, by_zone: Sequence[tuple[Study, LocalSlopes]]) -> d
     by_tile: list[list[Delayed]] = [[] for _ in reader.space.tiles]
     if by_zone:
         by_tile = reader.by_tile(by_zone[0][0].read)
-    known = constant([(study.code, slopes) for study, slopes in by_zone])
+    known = constant([(study.code, study.units, slopes) for study, slopes in by_zone])
     rows = zip(reader.space.tiles, by_tile, strict=True)
     return reader.space.join([task(_painted, *row, known) for row in rows], 2)
 
 
 def _painted(tile: Tile, blocks: list[np.ndarray], by_zone: list[tuple]) -> np.ndarray:
     painted = np.full((tile.size, 2), np.nan)
-    for code, slopes in by_zone:
+    for code, units, slopes in by_zone:
         cells = np.flatnonzero(validity([tile.values(block) for block in blocks], code))
         painted[cells] = slopes.bins.at(slopes.surfaces, np.array(tile.covariates(cells)[:2]))
+        painted[cells] *= units
     return painted
