@@ -13,13 +13,22 @@ from gccm_xr._version import __version__
 if TYPE_CHECKING:
     from gccm_xr import simulate
     from gccm_xr.io.datasets import open_dataset
+    from gccm_xr.io.examples import open_example
     from gccm_xr.io.store import open_result
     from gccm_xr.io.tables import from_geodataframe
 
-__all__ = ["__version__", "from_geodataframe", "open_dataset", "open_result", "simulate"]
+__all__ = [
+    "__version__",
+    "from_geodataframe",
+    "open_dataset",
+    "open_example",
+    "open_result",
+    "simulate",
+]
 _HOMES = {
     "from_geodataframe": "gccm_xr.io.tables",
     "open_dataset": "gccm_xr.io.datasets",
+    "open_example": "gccm_xr.io.examples",
     "open_result": "gccm_xr.io.store",
 }
 

@@ -19,6 +19,7 @@ from gccm_xr.options import (
     Options,
     PartialOptions,
     PatternOptions,
+    SensitivityOptions,
     TuneOptions,
     preset_defaults,
 )
@@ -289,6 +290,55 @@ class GccmAccessor:
         from gccm_xr.analyses.network import network
 
         return network(self._ds, variables, exogenous, forbid, Options.of(locals()))
+
+    @_analysis
+    def sensitivity(
+        self,
+        cause: Hashable,
+        effect: Hashable,
+        *,
+        E: Wholes = SensitivityOptions.E,
+        tau: Wholes = SensitivityOptions.tau,
+        k: Wholes = SensitivityOptions.k,
+        exclusion: Wholes = SensitivityOptions.exclusion,
+        detrend: bool | Iterable[bool] | None = SensitivityOptions.detrend,
+        coarsen: Wholes = SensitivityOptions.coarsen,
+        transform: str | Iterable[str] | None = SensitivityOptions.transform,
+        graph: Graph = Options.graph,
+        surrogates: int | None = Options.surrogates,
+        seed: int = Options.seed,
+        progress: bool | None = Options.progress,
+        store: Path | None = Options.store,
+        storage_options: Mapping[str, Any] | None = Options.storage_options,
+        overwrite: bool = Options.overwrite,
+        preset: Preset = Options.preset,
+    ) -> xr.Dataset:
+        """Show whether a pair's skill, verdict and direction survive other settings.
+
+        The base is `xmap` with its defaults, or a preset's. Each variant changes one setting. If
+        no values are given, a few of every setting are tried.
+
+        Parameters
+        ----------
+        cause, effect : variable name
+        {keywords}
+
+        Returns
+        -------
+        xarray.Dataset
+            ``rho_full`` on (``link``, ``variant``), with ``verdict``, ``direction`` and each
+            setting as coordinates of ``variant``.
+
+        Examples
+        --------
+        >>> import gccm_xr
+        >>> result = gccm_xr.simulate.static((32, 32)).gccm.sensitivity("cause", "effect", E=[2])
+        >>> result.verdict.to_series().to_dict()
+        {'base': 'linked', 'E=2': 'linked'}
+        """
+        from gccm_xr.analyses.sensitivity import sensitivity
+
+        return sensitivity(self._ds, cause, effect, *SensitivityOptions.with_the_rest(locals()))
 
     @_analysis
     def cardinality(
@@ -683,10 +733,11 @@ class GccmAccessor:
         kind : str, default the first that fits
             "curves", "evidence", "direction", "asymmetry" or "matrix" for `xmap`;
             "response", "curve", "map", "slopes" or "scale" for `response`; "network";
+            "variants" for `sensitivity`;
             "scores" or "curves" for `cardinality`, and "map" too for `patterns`; "views", "scatter"
             or "map" for `multiview`;
             "surface" for `tune`; "scatter" or "map" for `predict`; "share" for false neighbours.
-        path : path ending in .png, .svg, .pdf or .html, optional
+        path : path ending in .png, .tif, .svg, .pdf or .html, optional
             Also save the figure there. No browser is needed.
 
         Returns

@@ -28,6 +28,7 @@ _BY_ANALYSIS: dict[str, dict[str, Any]] = {
     "cardinality": _OF_STATES,
     "patterns": _OF_STATES | {"relative": True, "weighted": True},
     "multiview": {"standardize": False},
+    "sensitivity": {"exclusion": None, "detrend": None},  # there they list the variants
 }
 
 
@@ -296,6 +297,19 @@ class MultiviewOptions(Keywords):
         "Views whose predictions are averaged; by default the square root of their number.")
     standardize: bool = keyword(True, STATE, flag, "",
         "Measure each variable in its standard deviations, so that its units do not matter.")
+
+
+@dataclass(frozen=True)
+class SensitivityOptions(Keywords):
+    E: Any = keyword(None, STATE, several(whole(1, MAX_E)), "N ...", "Numbers of rings to try.")
+    tau: Any = keyword(None, STATE, several(whole(1)), "N ...", "Steps between rings to try.")
+    k: Any = keyword(None, ESTIMATE, several(whole(1, MAX_K)), "N ...", "Neighbours to try.")
+    exclusion: Any = keyword(None, SEARCH, several(whole(0)), "N ...", "Radii to try.")
+    detrend: Any = keyword(None, STATE, several(flag), "SWITCH ...", "True, False or both.")
+    coarsen: Any = keyword(None, STATE, several(whole(1)), "N ...",
+        "Sides of the squares of cells to average. Rasters only.")
+    transform: Any = keyword(None, STATE, several(choice("none", "rank")), "WORD ...",
+        "'rank' replaces both maps by their ranks.")
 # fmt: on
 
 
@@ -317,6 +331,7 @@ KEYWORDS = {
     "multiview": _taking(
         STATE, SEARCH, RUN, STORE, ZONES, also="average_distance surrogates", own=MultiviewOptions
     ),
+    "sensitivity": _taking(RUN, STORE, also="graph surrogates preset", own=SensitivityOptions),
     "tune": _taking(*_CROSS_MAP, STORE, own=TuneOptions),
     "predict": _taking(*_CROSS_MAP),
     "false_neighbors": _taking(STATE, SEARCH, RUN, STORE, own=FalseNeighborOptions),

@@ -65,7 +65,17 @@ def failure(capsys, *words):
 
 @pytest.mark.parametrize(
     "command",
-    ["xmap", "partial", "tune", "response", "network", "cardinality", "patterns", "multiview"],
+    [
+        "xmap",
+        "partial",
+        "tune",
+        "response",
+        "network",
+        "cardinality",
+        "patterns",
+        "multiview",
+        "sensitivity",
+    ],
 )
 def test_every_keyword_is_an_option(command, capsys):
     with pytest.raises(SystemExit, match="0"):

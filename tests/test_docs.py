@@ -63,6 +63,15 @@ OUTCOMES = {
     ),
     "figures": lambda made: drawn("curves.png", "states.png", "report.html", "curves.pdf"),
     "inputs": lambda made: made["ds"].elev.shape == (48, 48) and "geometry" in made["counties"],
+    "network": lambda made: set(made["graph"].edges) == {("tem", "pre"), ("pre", "npp")},
+    "other-methods": lambda made: (
+        all(made[name].p_value.max() <= 0.05 for name in ("overlap", "kinds", "views"))
+        and drawn("kinds.png")
+    ),
+    "response": lambda made: (
+        made["result"].slope_low > 0 and drawn("response.png", "slopes.tif", "slopes.png")
+    ),
+    "sensitivity": lambda made: (made["result"].verdict == "linked").all(),
     "reading-a-result": lambda made: linked(made["result"], "cause->effect"),
     "tables": lambda made: made["stations"].a.sizes == {"year": 2, "unit": 150},
 }

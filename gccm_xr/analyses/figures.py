@@ -10,7 +10,7 @@ from gccm_xr.analyses.call import checked
 from gccm_xr.analyses.embed import embed
 from gccm_xr.analyses.summary import loaded, view_of
 from gccm_xr.options import Options
-from gccm_xr.plot import evidence, kinds, network, response, scores
+from gccm_xr.plot import evidence, kinds, network, response, scores, sensitivity
 from gccm_xr.plot.backends import save
 from gccm_xr.plot.panels import with_dims
 from gccm_xr.plot.states import state_space
@@ -29,8 +29,9 @@ def plot(result: xr.Dataset, kind: str | None, path: str | os.PathLike | None) -
         raise ValueError(f"kind={kind!r} does not fit this result; use {list(view.kinds)}")
     if empty := [dim for dim, size in result.sizes.items() if not size]:
         raise ValueError(f"this selection holds no {empty[0]}, so there is nothing to draw")
-    own = {"response": vars(response), "network": vars(network), "scores": vars(scores)}
-    draw = own.get(view.figures, vars(scores) | vars(kinds) | vars(evidence))[f"draw_{kind}"]
+    own = {"response": response, "network": network, "scores": scores, "sensitivity": sensitivity}
+    modules = [own[view.figures]] if view.figures else [kinds, evidence, scores]
+    draw = next(filter(None, (getattr(each, f"draw_{kind}", None) for each in modules)))
     return _saved(draw(with_dims(loaded(result), *view.rows), **view.plot_options), path)
 
 

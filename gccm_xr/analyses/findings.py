@@ -68,6 +68,17 @@ def network_in_words(result: xr.Dataset) -> list[str]:
     return sentences
 
 
+def sensitivity_in_words(result: xr.Dataset) -> list[str]:
+    sentences = []
+    for where, part in slices(with_dims(result, "variant"), "verdict", "variant")[:_MOST_SENTENCES]:
+        for name in "verdict", "direction":
+            first, place = part[name].to_numpy()[0], f" at {where}" if where else ""
+            others = ", ".join(part.variant.to_numpy()[part[name] != first])
+            but = f" but {others}" if others else ""
+            sentences.append(f'The {name}{place} is "{first}" in every variant{but}.')
+    return sentences
+
+
 def _sentence(where: str, link: xr.Dataset) -> str:
     pair, parts = (link.cause.item(), link.effect.item()), link.direction_by_clue.to_numpy()
     place = f" at {where}" if where else ""

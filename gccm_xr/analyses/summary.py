@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gccm_xr.analyses.findings import directions_in_words, network_in_words, slopes_in_words
+from gccm_xr.analyses.findings import (
+    directions_in_words,
+    network_in_words,
+    sensitivity_in_words,
+    slopes_in_words,
+)
 from gccm_xr.plot.panels import (
     direct_link,
     direction,
@@ -250,7 +255,22 @@ _MULTIVIEW = _PREDICT._replace(
     kinds={"views": Kind("Views", "The skill of each in the library."), **_PREDICT.kinds},
     notes=[*_PREDICT.notes, _CHANCE],
 )
+_SENSITIVITY = View(
+    title="Sensitivity",
+    mark="coarsen",
+    rows=["link", "variant"],
+    columns=["cause", "effect", "rho_full", "verdict", "q_value", "direction"],
+    kinds={"variants": Kind("Variants", "The dotted lines mark the skill of the first.")},
+    notes=[
+        "Each variant changes one setting. The link test has its own fixed settings, so only "
+        "coarsening or a transform can change the verdict or the direction.",
+        "Skill that falls as the exclusion grows came from nearby units, and not from a link.",
+    ],
+    findings=sensitivity_in_words,
+    figures="sensitivity",
+)
 VIEWS = {
+    "sensitivity": _SENSITIVITY,  # before xmap, whose mark it also holds
     "cardinality": _CARDINALITY,
     "patterns": _PATTERNS,
     "multiview": _MULTIVIEW,  # before predict, whose mark it also holds

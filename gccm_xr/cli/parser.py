@@ -53,7 +53,7 @@ CLUSTER: Options = {
 }
 _OUTPUT: Options = {
     "csv": ("PATH", "write the table"),
-    "figure": ("PATH", "write the figure as PNG, SVG, PDF or HTML"),
+    "figure": ("PATH", "write the figure as PNG, TIFF, SVG, PDF or HTML"),
     "store_options": ("KEY=VALUE ...", "for the store, instead of --storage-options"),
 }
 _MAP: Options = {"map": ("PATH", "write the maps, as GeoTIFF (.tif) or GeoPackage (.gpkg)")}
@@ -63,6 +63,7 @@ _ANALYSES = {
     "partial": ("cause effect given", "cross-map pairs, and test whether links survive controls"),
     "response": ("cause effect given?", "estimate by how much an effect changes, and where"),
     "network": ("variables? exogenous? forbid?", "find the direct links among many maps"),
+    "sensitivity": ("cause effect", "show whether a pair's result survives other settings"),
     "cardinality": ("cause effect", "score how far the neighbourhoods of two maps overlap"),
     "patterns": ("cause effect", "score whether links are positive, negative or dark"),
     "multiview": ("variables target", "predict a map from the best views of several"),

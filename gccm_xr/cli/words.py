@@ -95,6 +95,7 @@ OF_MANY: dict[str, Any] = {
     "VALUE ...": floats,
     "N ...": numbers,
     "WORD ...": numbers,
+    "SWITCH ...": lambda words: list(map(switch, items(words))),
     "NAME ...": list,
     "TEXT ...": items,
 }

@@ -12,8 +12,8 @@ import matplotlib as mpl
 
 from gccm_xr._files import replacing
 
-FORMATS = ("png", "svg", "pdf", "html")
-_DPI = 200
+FORMATS = ("png", "svg", "pdf", "tif", "tiff", "html")
+_DPI = 300
 
 
 def register() -> None:
@@ -41,7 +41,8 @@ def render(figure: Any, suffix: str) -> bytes:
 
         return file_html(hv.render(figure, "bokeh"), "inline", "gccm_xr").encode()
     buffer = io.BytesIO()
-    with mpl.rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3
+    # Journals refuse the default, Type 3. In SVG, text stays text, in any script.
+    with mpl.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
         drawn = hv.renderer("matplotlib").get_plot(figure).state  # hv.render draws twice
         drawn.savefig(buffer, format=suffix, dpi=_DPI, bbox_inches="tight", facecolor="white")
     return buffer.getvalue()

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 
-@pytest.mark.parametrize(("suffix", "mark"), [("svg", b"<svg"), ("PDF", b"%PDF")])
-def test_vector_files(awkward, suffix, mark, tmp_path):
+@pytest.mark.parametrize(("suffix", "mark"), [("svg", b"<svg"), ("PDF", b"%PDF"), ("tif", b"II*")])
+def test_other_formats(awkward, suffix, mark, tmp_path):
     awkward.gccm.plot(path=tmp_path / f"a.b.{suffix}")
     assert mark in (tmp_path / f"a.b.{suffix}").read_bytes()[:300]
     assert not plt.get_fignums()
