@@ -27,14 +27,15 @@ from gccm_xr.tasks import constant, packed, task
 log = logging.getLogger("gccm_xr")
 _QUIET_SECONDS = 1.0
 SURVEY, SAMPLES, LIBRARIES = "survey", "predicted units", "libraries"
-LARGE_LIBRARIES = "large libraries"
+LARGE_LIBRARIES, TESTS, SLOPES = "large libraries", "tests", "slopes"
+_SAVED = LIBRARIES, LARGE_LIBRARIES, TESTS, SLOPES
 
 Arrays = tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True)
 class Piece:
-    """One value to compute. Those of libraries are `Arrays`, which a store saves and resumes."""
+    """One value to compute. Those of some stages are `Arrays`, which a store saves and resumes."""
 
     build: Callable[[], tuple[Delayed, Sequence[Delayed]]]  # the value, and steps towards it
     stage: str = LIBRARIES
@@ -112,7 +113,7 @@ class Runner:
 
     def _values(self, pieces: Mapping[Any, Piece], label: str) -> dict[Any, Any]:
         store, values = self.checkpoints, {}
-        to_save = [name for name in pieces if pieces[name].stage in (LIBRARIES, LARGE_LIBRARIES)]
+        to_save = [name for name in pieces if pieces[name].stage in _SAVED]
         files = {name: f"{label}-{number}" for number, name in enumerate(to_save)}
         if store and files:
             saved = store.saved()

@@ -1,5 +1,6 @@
 """Results that lie on the input's own map."""
 
+import itertools
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -30,14 +31,19 @@ def _grid_mapping(source: xr.DataArray) -> str | None:
     return source.attrs.get("grid_mapping", source.encoding.get("grid_mapping"))
 
 
-def _without_zones(maps: Inputs) -> dict[Hashable, int]:
+def without_zones(maps: Inputs) -> dict[Hashable, int]:
     return {dim: n for dim, n in maps.slice_sizes.items() if not (maps.zones and dim == ZONE)}
 
 
+def by_map[Item](maps: Inputs, by_slice: Sequence[Item]) -> list[tuple[Item, ...]]:
+    """Grouped by the map that they lie on. Zones are the last dimension, so theirs are adjacent."""
+    return list(
+        itertools.batched(by_slice, maps.slice_sizes[ZONE] if maps.zones else 1, strict=True)
+    )
+
+
 def check_in_memory(analysis: str, maps: Inputs, links: int) -> None:
-    if (
-        cells := links * math.prod((*_without_zones(maps).values(), *maps.space.shape))
-    ) > MAX_CELLS:
+    if (cells := links * math.prod((*without_zones(maps).values(), *maps.space.shape))) > MAX_CELLS:
         raise ValueError(
             f"{analysis} returns maps in memory, up to a limit of {MAX_CELLS:,} cells, and these "
             f"have {cells:,}; select a region or fewer slices"
@@ -54,11 +60,11 @@ def mosaic(
 
     Each part has some units and their (layer, unit). They count through `outer`, then the slices.
     """
-    sizes = {**outer, **_without_zones(maps)}
+    sizes = {**outer, **without_zones(maps)}
     values = np.full((layers, math.prod(maps.space.shape), math.prod(sizes.values())), np.nan)
-    for i, part in enumerate(parts):
-        if part:
-            values[:, part[0], i * values.shape[-1] // len(parts)] = part[1]
+    for i, zones in enumerate(by_map(maps, parts)):
+        for units, own in filter(None, zones):
+            values[:, units, i] = own
     return values.reshape(layers, *maps.space.shape, *sizes.values()), list(sizes)
 
 

@@ -25,7 +25,7 @@ from gccm_xr.estimators.simplex import Simplex
 from gccm_xr.inference.chance import Layered, multiview_scores, null_and_p
 from gccm_xr.kernels.distance import Metric
 from gccm_xr.options import PRED_SAMPLE, MultiviewOptions, Options
-from gccm_xr.run import Runner, Steps, together, values_of
+from gccm_xr.run import TESTS, Runner, Steps, together, values_of
 from gccm_xr.search.libraries import PRED_STREAM
 from gccm_xr.search.requests import Answer, exclusion_for
 from gccm_xr.search.rule import Rule
@@ -195,9 +195,9 @@ class _Plan:
             reason = "no p: the target is among the variables"
         elif options.n_surrogates:
             if maps.space.located:
-                (scores,) = (yield from values_of({"test": self._test(maps, case, answer, rule)}))[
-                    "test"
-                ]
+                test = self._test(maps, case, answer, rule)
+                tested = yield from values_of({"test": test}, TESTS)
+                (scores,) = tested["test"]
             reason = "" if len(scores) else UNTESTED
         return answer, self.row(reason, order, skills[order], scores) | {"exclusion": steps}
 

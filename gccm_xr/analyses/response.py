@@ -17,7 +17,6 @@ from gccm_xr.analyses.xmap import named_links
 from gccm_xr.data.maps import Case, Inputs, Maps
 from gccm_xr.data.reader import Columns, Units
 from gccm_xr.data.space import Tile
-from gccm_xr.data.zones import ZONE
 from gccm_xr.inference.link_test import SAMPLE
 from gccm_xr.inference.slopes.design import Design
 from gccm_xr.inference.slopes.fitting import (
@@ -203,12 +202,10 @@ def _slope_maps(
     by_place: Mapping[Case, LocalSlopes],
 ) -> dict[str, xr.Variable]:
     """The zones join in one map. It stays lazy if it is large."""
-    sizes = {"link": len(cases), **maps.slice_sizes}
-    zones = sizes.pop(ZONE) if maps.zones else 1
-    in_order, layers = [case for some in cases.values() for case in some], []
-    for start in range(0, len(in_order), zones):
-        own = [case for case in in_order[start : start + zones] if case in by_place]
-        layers.append(slope_map(maps.reader, [(studies[case], by_place[case]) for case in own]))
+    sizes, layers = {"link": len(cases), **map_result.without_zones(maps)}, []
+    for zones in map_result.by_map(maps, [case for some in cases.values() for case in some]):
+        fitted = [(studies[case], by_place[case]) for case in zones if case in by_place]
+        layers.append(slope_map(maps.reader, fitted))
     both = da.stack(layers, axis=-1)
     if math.prod(both.shape) <= 2 * MAX_WHOLE_MAP:
         both = both.compute()

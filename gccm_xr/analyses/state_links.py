@@ -27,7 +27,7 @@ from gccm_xr.inference.chance import Layered, Trial, null_and_p, state_scores
 from gccm_xr.inference.pair import FEWEST_UNITS
 from gccm_xr.inference.verdict import step_up
 from gccm_xr.options import MAX_SAMPLES, Options
-from gccm_xr.run import Runner, values_of
+from gccm_xr.run import TESTS, Runner, values_of
 from gccm_xr.search.estimator import Estimator
 from gccm_xr.search.libraries import Sampling
 from gccm_xr.search.requests import Answer, Request, cross_map
@@ -147,7 +147,7 @@ class StateLinks:
             if self.options.n_surrogates and self.maps.space.located:
                 whole = constant(self.maps.space.whole())
                 tests = {key: self._test(requests[key], answers[key], whole) for key in requests}
-            result = self._result(answers, runner.run(values_of(tests), "surrogates"))
+            result = self._result(answers, runner.run(values_of(tests, TESTS), "surrogates"))
             return finish(
                 within_library(result) if self.maps.zones and self.sampling else result, answers
             )

@@ -172,6 +172,7 @@ _NETWORK = View(
         "direction_basis",
         "sign",
         *_SLOPE,
+        "slope_given",
     ],
     kinds={
         "network": Kind(
@@ -310,7 +311,9 @@ VIEWS = {
 def view_of(result: xr.Dataset) -> View:
     marked = [view for view in VIEWS.values() if view.mark in result]
     if not marked:
-        raise ValueError("this Dataset is not a result; call ds.gccm.xmap, tune or predict first")
+        raise ValueError(
+            "this Dataset is not a result; call ds.gccm.xmap or another analysis first"
+        )
     view = VIEWS.get(str(result.attrs.get("analysis")), marked[0])
     if "leads" in result and has_preset(result):
         columns, notes = [*view.columns, "converges", "leads"], [*view.notes, *_PUBLISHED_NOTES]

@@ -16,6 +16,7 @@ from gccm_xr.cli.parser import CLUSTER, READING
 from gccm_xr.data.geometry import crs_of
 from gccm_xr.data.variables import is_labelled
 from gccm_xr.io.columns import find_column
+from gccm_xr.io.map_files import check_suffix
 from gccm_xr.io.report import write_csv
 from gccm_xr.io.sheets import read_sheet
 from gccm_xr.io.sources import Source, require
@@ -34,6 +35,8 @@ def analyse(given: Given) -> None:
     inputs += [word for word in selections.values() if os.path.exists(word) or _is_csv(word)]
     check_destinations(_among(given, ["store", *_OUTPUTS]), inputs)
     ds = open_dataset(given["files"], **_among(given, READING))
+    if "map" in given and {"unit", "spatial_ref"} & {*ds.coords}:
+        check_suffix(given["map"], raster="unit" not in ds.coords)
 
     keywords = _among(given, ["target", *KEYWORDS[analysis]])
     if analysis == "tune":

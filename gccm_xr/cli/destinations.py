@@ -9,7 +9,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from gccm_xr._files import check_replaceable, is_stream
-from gccm_xr.io.map_files import check_suffix
 from gccm_xr.io.sources import Source
 
 # How the files end that GDAL and GIS programs keep beside a map, as in maps.prj and maps.tif.ovr.
@@ -27,8 +26,6 @@ def check_destinations(outputs: Mapping[str, str], inputs: list[str]) -> None:
         from gccm_xr.plot.backends import file_format  # seconds to import
 
         file_format(outputs["figure"])
-    if "map" in outputs:
-        check_suffix(outputs["map"])
     taken: dict[Path, str] = {}
     for path in filter(None, map(_local_path, inputs)):
         taken |= dict.fromkeys(_with_parts(path), f"the input {path}")

@@ -12,9 +12,9 @@ from gccm_xr.options import KEYWORDS
 Options = dict[str, tuple[str, str]]
 
 VARIABLES: Options = {
-    "cause": ("NAME ...", "candidate causes, which are predicted"),
-    "effect": ("NAME ...", "effects, which are embedded"),
-    "given": ("NAME ...", "controls, from the cause's side to the effect's"),
+    "cause": ("NAME ...", "candidate causes"),
+    "effect": ("NAME ...", "their effects"),
+    "given": ("NAME ...", "controls"),
     "variables": ("NAME ...", "the maps to use; for a network, by default every numeric one"),
     "exogenous": ("NAME ...", "variables that none of the others drives"),
     "forbid": ("NAME ...", "arrows that cannot be, each as 'cause->effect' in quotes"),

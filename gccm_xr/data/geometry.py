@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -181,6 +182,11 @@ def _made_from(geometry: xr.DataArray, column: xr.DataArray) -> bool:
     xy, rows = shapely.get_coordinates(geometry.to_numpy(), return_index=True)
     axis = 0 if str(column.name).lower() == "x" else 1
     return np.array_equal(xy[:, axis], column.to_numpy()[rows])
+
+
+def crs_or_degrees(crs: object, geographic: bool) -> Any:
+    """Longitudes and latitudes that name no CRS are taken as those of WGS 84."""
+    return crs or ("EPSG:4326" if geographic else None)
 
 
 def crs_of(column: xr.DataArray) -> object:

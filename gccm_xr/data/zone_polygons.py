@@ -14,7 +14,7 @@ from rasterio.features import rasterize
 from scipy.interpolate import make_interp_spline
 
 from gccm_xr.data.axes import is_geographic, unwrap_longitudes
-from gccm_xr.data.geometry import read_layout
+from gccm_xr.data.geometry import crs_or_degrees, read_layout
 from gccm_xr.data.grid import TILE_SIDE
 from gccm_xr.data.space import Space
 
@@ -32,7 +32,7 @@ def codes_within(
         crs, geographic = layout.crs, layout.geographic
     else:
         raise ValueError("by holds polygons, but the table has no coordinates")
-    crs = crs or ("EPSG:4326" if geographic else None)
+    crs = crs_or_degrees(crs, geographic)
     shapes = (frame.to_crs(crs) if frame.crs and crs else frame).geometry.to_numpy()
     shapes, codes = _checked(shapes, codes, names)
     if geographic:  # the map may count longitudes from 0 to 360

@@ -17,6 +17,7 @@ from gccm_xr.tasks import reduce, task
 ZONE = "zone"  # the dimension
 CODES = "mask", "by"  # their key among a call's arrays
 MAX_ZONES = 5_000
+_MOST_FRACTIONS = 40  # codes such as 1.1 and 1.2 are fewer
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +76,11 @@ def found(zones: Zones, reader: Reader) -> Steps[Zones]:
     codes = (yield from values_of({CODES: reduce(_distinct, parts)}, SURVEY))[CODES]
     if not len(codes):
         raise ValueError("by puts no unit of the map in a zone; check its extent and its CRS")
-    if len(codes) > MAX_ZONES:
+    if np.count_nonzero(codes % 1) > _MOST_FRACTIONS:
         raise ValueError(
-            f"by has more than the limit of {MAX_ZONES:,} zones; give classes, not a quantity, "
-            "and resample a raster of classes with resampling='nearest'"
+            "by holds a quantity, and not classes; group its values first, and resample a raster "
+            "of classes with resampling='nearest'"
         )
+    if len(codes) > MAX_ZONES:
+        raise ValueError(f"by has more than the limit of {MAX_ZONES:,} zones; merge some")
     return Zones(zones.names, codes)

@@ -26,9 +26,10 @@ def sign(blocks: np.ndarray, ways: Sequence[tuple[np.ndarray, np.ndarray]], turn
         varies = np.vecdot(curves.T, curves.T) > 1e-12 * np.sum(curves**2)
         by_quarter += list(block_t(blocks, details[:, None] * alone[:, varies]))
         overall += block_t(blocks, details * curves.sum(axis=1)).item() / len(ways)
-    needed = _LIKELY if turns else _SURE
-    if min(by_quarter, default=0) < -needed < needed < max(by_quarter) or (
-        turns and abs(overall) < _SURE
-    ):
+    rise, fall = max(by_quarter, default=0), -min(by_quarter, default=0)
+    if min(rise, fall) > (_LIKELY if turns else _SURE):
         return MIXED
-    return POSITIVE if overall > 0 else NEGATIVE
+    clearest = max(overall, rise, -fall, key=abs)
+    if turns and abs(clearest) < _SURE:
+        return MIXED
+    return POSITIVE if clearest > 0 else NEGATIVE

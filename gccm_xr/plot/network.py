@@ -43,7 +43,7 @@ def _layers(graph: nx.DiGraph) -> list[list[str]]:
         order.add_nodes_from((a, b))
         if not nx.has_path(order, b, a):
             order.add_edge(a, b)
-    layers = [sorted(layer) for layer in nx.topological_generations(order)]
+    layers = [sorted(layer) for layer in nx.topological_generations(order.reverse())][::-1]
     across = {name: i - len(layer) / 2 for layer in layers for i, name in enumerate(layer)}
     for layer in [*layers[1:], *layers[::-1]] * 3:  # each moves towards its neighbours
         layer.sort(key=lambda name: np.mean([across[n] for n in nx.all_neighbors(order, name)]))
@@ -109,13 +109,18 @@ def _drawn(where: str, part: xr.Dataset) -> Figure:
     boxes = _boxes(graph)
     edges = [(a, b, data) for a, b, data in graph.edges(data=True) if data["directed"] or a < b]
     curves = [_route(boxes[a], boxes[b], boxes) for a, b, _ in edges]
+    frames = [
+        box.centre + box.half * np.linspace([-1, y], [1, y], 9)
+        for box in boxes.values()
+        for y in (-1, 0, 1)
+    ]
     strokes: dict[tuple[str, bool], list] = {}
     layers, places = [], [box.centre for box in boxes.values()]
     for (*_, data), curve in zip(edges, curves, strict=True):
         stroke = _with_head(curve) if data["directed"] else curve
         strokes.setdefault((data["sign"], data["directed"]), []).extend([stroke, [np.nan, np.nan]])
         if data["directed"] and data["sign"] != "mixed" and np.isfinite(data["slope"]):
-            places.append(_label_place(curve, curves, places))
+            places.append(_label_place(curve, [*curves, *frames], places))
             text = f"{data['slope']:+.3g}".replace("-", "\N{MINUS SIGN}")
             layers.append(words(places[-1][:1], places[-1][1:], [text], _COLORS[data["sign"]]))
     for (sign, directed), parts in sorted(strokes.items()):
@@ -138,7 +143,8 @@ def _drawn(where: str, part: xr.Dataset) -> Figure:
     (left, right), (bottom, top) = limits(x, margin=0), limits(y, margin=0)
     side = max(30, (300 - right + left) / 2)
     xlim, ylim = (left - side, right + side), (bottom - 10, top + 20 + 19 * len(strokes))
-    title = ["Direct links, with their slopes" if edges else "No direct link detected", where]
+    with_slopes = ", with slopes" if len(places) > len(boxes) else ""
+    title = [f"Direct links{with_slopes}" if edges else "No direct link detected", where]
     size = np.ptp(xlim), np.ptp(ylim)
     return panel(layers, title, ("", ""), size, xlim=xlim, ylim=ylim, xaxis=None, yaxis=None)
 

@@ -53,6 +53,8 @@ def _curve_panel(where: str, link: xr.Dataset) -> Figure:
     layers, ylim, note = _banded(link, "curve", x)
     if not link.slope.ndim:
         note = f"slope {panels.interval(link, 'slope')}" if link.slope.notnull() else "no slope"
+    elif np.isfinite(p := link.p_difference.item()):
+        note = "; ".join(filter(None, [note, f"p that all slopes are equal: {p:.2g}"]))
     labels = _named(link, "cause"), _named(link, "effect")
     return panel(
         layers, [*_heading(link, where), note], labels, xlim=limits(x, margin=0), ylim=ylim
@@ -89,6 +91,7 @@ def draw_map(result: xr.Dataset) -> Figure:
 
 
 def draw_scale(result: xr.Dataset) -> Figure:
+    result = panels.with_dims(result, "scale")
     x = np.log2(result.scale.to_numpy())
     ticks = [(at, f"{scale:g}") for at, scale in zip(x, result.scale.to_numpy(), strict=True)]
 

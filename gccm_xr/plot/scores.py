@@ -98,4 +98,4 @@ def draw_views(result: xr.Dataset) -> Figure:
         title = ["The best views, as variable[ring]", where]
         return _rows(list(part.view_rings.to_numpy()), layers, title, RHO, limits(0, rho))
 
-    return style.layout(one_panel, slices(result, "rho"))
+    return style.layout(one_panel, slices(panels.with_dims(result, "view"), "rho"))

@@ -103,6 +103,20 @@ def test_a_link_that_no_control_could_be_tried_on_is_not_called_direct(ds):
     assert "not tested given copy" in link.reason.item()
 
 
+def test_a_slope_is_not_given_a_map_downstream(ds):
+    chain = ds.assign(crop=ds.soil + ds.apart)[["rain", "soil", "crop"]]
+    link = chain.gccm.network().sel(link="rain->soil")
+    assert link.direction == "undetermined"
+    assert link.slope_low < 1 < link.slope_high
+
+
+def test_links_that_explain_each_other_away_say_so(ds):
+    twins = ds.assign(twin=ds.soil + ds.apart / 100)[["rain", "soil", "twin"]]
+    link = twins.gccm.network().sel(link="rain->soil")
+    assert link.separated_by == "twin"
+    assert "cannot tell" in link.reason.item()
+
+
 def test_each_zone_has_its_own_network(ds):
     east = ds.x > 18
     ds = ds.assign(soil=ds.soil.where(east, ds.apart), east=1 * east + 0 * ds.y)

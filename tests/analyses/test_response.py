@@ -159,6 +159,17 @@ def test_a_rasters_maps_are_stored_and_written(ds, tmp_path):
         result.gccm.to_file(tmp_path / "slopes.gpkg")
 
 
+def test_a_geotiff_is_placed_rightly_or_refused(ds, tmp_path):
+    ds = ds.rename(x="lon", y="lat").assign_coords(lon=(np.arange(170, 218) + 180) % 360 - 180)
+    result = ds.gccm.response("a", "b")
+    result.where(abs(result.local_slope) > 0)[["local_slope"]].gccm.to_file(tmp_path / "a.tif")
+    written = gccm_xr.open_dataset(tmp_path / "a.tif")
+    assert written.rio.crs == "EPSG:4326"
+    assert_allclose(written.x, np.arange(170, 218))
+    with pytest.raises(ValueError, match="evenly spaced"):
+        result.assign_coords(lat=np.geomspace(60, 20, 48)).gccm.to_file(tmp_path / "a.tif")
+
+
 def test_a_tables_shapes_are_stored_and_written(tmp_path):
     rows = maps.table().to_dataframe()
     shapes = geopandas.points_from_xy(rows.x, rows.y, crs=3857).buffer(0.05)
@@ -166,8 +177,10 @@ def test_a_tables_shapes_are_stored_and_written(tmp_path):
     result = gccm_xr.from_geodataframe(frame).gccm.response("a", "b", store=tmp_path / "r")
     stored = gccm_xr.open_result(tmp_path / "r")
     xr.testing.assert_identical(stored, result)
+    frame.to_file(tmp_path / "slopes.gpkg", layer="roads")
     stored.gccm.to_file(tmp_path / "slopes.gpkg")
-    written = geopandas.read_file(tmp_path / "slopes.gpkg")
+    assert set(geopandas.list_layers(tmp_path / "slopes.gpkg").name) == {"roads", "slopes"}
+    written = geopandas.read_file(tmp_path / "slopes.gpkg", layer="slopes")
     assert written.crs == frame.crs
     assert written.geom_equals(frame.geometry).all()
     assert_allclose(written.local_slope, result.local_slope[0])

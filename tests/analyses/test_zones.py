@@ -121,4 +121,6 @@ def test_bad_zones_are_refused(ds, by, error, message):
 
 def test_a_quantity_is_no_zones():
     with pytest.raises(ValueError, match="limit of 5,000 zones"):
-        maps.quick(maps.raster((80, 80)), by="c")
+        maps.quick(maps.raster((80, 80)), by=np.arange(6400).reshape(80, 80))
+    with pytest.raises(ValueError, match="holds a quantity"):
+        maps.quick(maps.raster(), by="c")

@@ -45,7 +45,7 @@ def network(
     findings = yield from skeleton(tests, len(maps))
     orientations = yield from arrows(tests, findings, forbidden)
 
-    controls = _controls(orientations, forbidden)
+    controls = _controls(findings, orientations, forbidden)
     questions = {arrow: Question(pair_of(arrow), given) for arrow, given in controls.items()}
     _, slopes = yield from together(
         tests.ask(questions.values()), _slopes(reader, maps, tests, controls, seed)
@@ -60,21 +60,25 @@ def network(
 
 
 def _controls(
-    orientations: Mapping[Pair, Orientation], forbidden: Collection[Arrow]
+    findings: Mapping[Pair, Finding],
+    orientations: Mapping[Pair, Orientation],
+    forbidden: Collection[Arrow],
 ) -> dict[Arrow, Given]:
     """For each arrow that is drawn or left open, the effect's other possible causes."""
 
-    def may_drive(cause: int, effect: int) -> bool:
-        return (
-            orientations[pair_of((cause, effect))].arrow != (effect, cause)
-            and (cause, effect) not in forbidden
-        )
+    def may_drive_too(other: int, cause: int, effect: int) -> bool:
+        if arrow := orientations[pair_of((other, effect))].arrow:
+            return arrow == (other, effect)
+        # An effect that separates its cause from another map must be passing its influence on.
+        with_cause = findings[pair_of((other, cause))]
+        is_downstream = not with_cause.direct and effect in with_cause.given
+        return not is_downstream and (other, effect) not in forbidden
 
     controls = {}
     for cause, effect in (arrow for pair in orientations for arrow in (pair, pair[::-1])):
         if orientations[pair_of((cause, effect))].arrow != (effect, cause):
             others = (other for other in neighbours(orientations, effect) if other != cause)
-            controls[cause, effect] = tuple(other for other in others if may_drive(other, effect))
+            controls[cause, effect] = tuple(o for o in others if may_drive_too(o, cause, effect))
     return controls
 
 

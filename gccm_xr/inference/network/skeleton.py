@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+import networkx as nx
 import numpy as np
 
 from gccm_xr.inference.network.candidates import Given, dependence, detail_products, most_promising
@@ -13,6 +14,7 @@ from gccm_xr.run import SAMPLES, Steps, together, values_of
 from gccm_xr.tasks import task
 
 MOST_CONTROLS = 5
+_UNRESOLVED = "the maps are linked, but the data cannot tell by which direct links"
 _WORTH_A_TEST = 0.9  # the most that a set may leave of what the last one did
 
 
@@ -22,7 +24,7 @@ class Finding(NamedTuple):
     p_value: float
     given: Given = ()  # in that test
     untried: Given | None = None  # the first controls that could not be tested
-    problem: str = ""  # why not
+    problem: str = ""  # why not, or another doubt
     q_value: float = np.nan
 
     @property
@@ -52,7 +54,19 @@ def skeleton(tests: Tests, count: int) -> Steps[dict[Pair, Finding]]:
                 if dependence(products, pair, given) < _WORTH_A_TEST * before:
                     tried[pair].append(given)
         yield from tests.ask(Question(pair, tried[pair][-1]) for pair in linked)
-    return _corrected({pair: _finding(tests, pair, tried[pair]) for pair in pairs})
+    return _with_doubts(_corrected({pair: _finding(tests, pair, tried[pair]) for pair in pairs}))
+
+
+def _with_doubts(findings: dict[Pair, Finding]) -> dict[Pair, Finding]:
+    """Maps that are much alike can explain away each other's links, until none is left."""
+    direct = nx.empty_graph(itertools.chain(*findings))
+    direct.add_edges_from(pair for pair, finding in findings.items() if finding.direct)
+    return {
+        pair: finding._replace(problem=finding.problem or _UNRESOLVED)
+        if finding.given and not nx.has_path(direct, *pair)
+        else finding
+        for pair, finding in findings.items()
+    }
 
 
 def _finding(tests: Tests, pair: Pair, tried: list[Given]) -> Finding:

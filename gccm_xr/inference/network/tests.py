@@ -16,7 +16,7 @@ from gccm_xr.inference.network.sampled import Sampled
 from gccm_xr.inference.pair import FEWEST_UNITS, pair_evidence
 from gccm_xr.inference.verdict import Evidence
 from gccm_xr.options import USUAL_SURROGATES
-from gccm_xr.run import Steps, values_of
+from gccm_xr.run import TESTS, Steps, values_of
 from gccm_xr.tasks import constant, task
 
 Pair = tuple[int, int]  # ascending
@@ -56,12 +56,12 @@ class Tests:
             sides = [] if given else [self._side(a, self._gaps[b]), self._side(b, self._gaps[a])]
             inputs = self.sampled, self._sample(a, b, *given), sides
             tasks[question] = task(_evidence, *inputs, question=question, seed=self._seed)
-        found = yield from values_of(tasks)
+        found = yield from values_of(tasks, TESTS)
         self.answers |= {question: Evidence(*arrays) for question, arrays in found.items()}
 
     def directions(self, pairs: Iterable[Pair]) -> Steps[dict[Pair, Direction]]:
         tasks = {p: task(_direction, self.sampled, self._sample(*p), pair=p) for p in pairs}
-        found = yield from values_of(tasks)
+        found = yield from values_of(tasks, TESTS)
         return {pair: Direction(*arrays) for pair, arrays in found.items()}
 
 

@@ -29,17 +29,19 @@ class Spline:
         inner = np.unique(np.quantile(unit, ndtr(np.linspace(-2.2, 2.2, count + 2)[1:-1])))
         ends = np.ones(self._degree + 1)
         self._knots = np.r_[0 * ends, inner[(inner > 0) & (inner < 1)], ends]
-        self._mean = np.zeros(1)
-        self._mean = self(sample).mean(axis=1, keepdims=True)
+        self._mean = self._curves(sample).mean(axis=1, keepdims=True)
 
     def __len__(self) -> int:
         return len(self._knots) - self._degree - 2
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(term, unit), each with a mean of 0 in the sample."""
+        return self._curves(values) - self._mean
+
+    def _curves(self, values: np.ndarray) -> np.ndarray:
         unit = ((values - self._low) / self._range).clip(0, 1)
         curves = BSpline.design_matrix(unit, self._knots, self._degree, extrapolate=True)
-        return curves.toarray().T[1:] - self._mean
+        return curves.toarray().T[1:]
 
 
 class Design:

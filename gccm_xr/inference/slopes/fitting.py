@@ -15,7 +15,7 @@ from gccm_xr.inference.slopes import local
 from gccm_xr.inference.slopes.design import WINDOW, Design
 from gccm_xr.inference.slopes.jackknife import Blocks, Estimate, Regressions
 from gccm_xr.inference.slopes.surroundings import HALO, SCALES, parts, validity, windows
-from gccm_xr.run import Arrays, Steps, values_of
+from gccm_xr.run import SLOPES, Arrays, Steps, values_of
 from gccm_xr.tasks import constant, reduce, task
 
 _CAUSE, _EFFECT = 0, 1  # the first terms; those of the controls follow, and then the curve's
@@ -68,7 +68,7 @@ def responses[Key](reader: Reader, studies: Mapping[Key, Study]) -> Steps[dict[K
         )
         sums = [task(_products, *row, shared) for row in rows if _is_sampled(row[0], study)]
         tasks[key] = task(_fitted, reduce(_add, sums), shared)
-    found = yield from values_of(tasks)
+    found = yield from values_of(tasks, SLOPES)
     return {
         key: Response(Estimate(value, shifts, freedom.item()), *rest)
         for key, (value, shifts, freedom, *rest) in found.items()
@@ -156,7 +156,7 @@ def local_slopes[Key](
         known = constant((studies[key], bins[key], response.of_controls))
         rows = zip(reader.space.tiles, reader.by_tile(studies[key].read), strict=True)
         tasks[key] = task(_surfaces, [task(_binned, *row, known) for row in rows], known)
-    found = yield from values_of(tasks)
+    found = yield from values_of(tasks, SLOPES)
     return {key: LocalSlopes(bins[key], both, width.item()) for key, (both, width) in found.items()}
 
 
