@@ -10,8 +10,8 @@ from gccm_xr.inference.cross_mapping import CrossMap
 from gccm_xr.inference.details import Details, unexplained
 from gccm_xr.inference.geometry import Geometry
 from gccm_xr.inference.jumps import Jumps, calm_units
-from gccm_xr.inference.scores import SHAPES, normal_scores, responses
-from gccm_xr.inference.sign import ramps, sign
+from gccm_xr.inference.scores import RISES, SHAPES, normal_scores, responses
+from gccm_xr.inference.sign import sign
 from gccm_xr.inference.verdict import LINES, Evidence, step_up
 from gccm_xr.kernels.exclusion import Exclusion
 
@@ -96,16 +96,23 @@ def evidence(geometry: Geometry, a: Side, b: Side, surrogates: int, seed: int) -
     by_line = [p[:, np.equal(_NAMES, line)].min() for line in LINES]
     rhos = [rho for _, rho in tests]
     # Adjusted p-values tie, so the line with the least of its own says how to read the sign.
-    best = _NAMES[np.nanargmin(np.column_stack([of_curves, of_states]) / shares) % len(_NAMES)]
-    found = by_line, rhos, calm is not None, _sign(geometry, a, b, calm, best)
+    way, line = divmod(np.nanargmin(np.column_stack([of_curves, of_states]) / shares), len(_NAMES))
+    as_rises = np.append(t[way] * RISES, 0)
+    found = (
+        by_line,
+        rhos,
+        calm is not None,
+        _sign(geometry, a, b, calm, _NAMES[line], as_rises[line]),
+    )
     return Evidence(*map(np.array, found))
 
 
-def _sign(geometry: Geometry, a: Side, b: Side, calm: np.ndarray | None, line: str) -> str:
+def _sign(
+    geometry: Geometry, a: Side, b: Side, calm: np.ndarray | None, line: str, t: float
+) -> str:
     broad, ways = line.endswith("broad"), []
     for x, y in (a, b), (b, a):
-        curves = ramps(x.details.scores)
-        curves = geometry.smoothed(curves - x.details.fitted(curves), _BROAD * broad)
-        ways.append((y.weighted, y.details.of(curves) * (1 if calm is None else calm[:, None])))
+        products = y.weighted * y.details.of((x.broad if broad else x.fine)[:, 0])
+        ways.append((products if calm is None else products * calm, x.details.scores))
     blocks = geometry.broad_blocks if broad else geometry.fine_blocks
-    return sign(blocks, ways, turns=not line.startswith(("monotone", "saturating")))
+    return sign(blocks, ways, t)

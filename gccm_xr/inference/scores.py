@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 # The shapes of response that are looked for. A saturating one is steep at either end of its range.
 SHAPES = "monotone", "saturating", "saturating", "humped", "wavy"
+RISES = 1, -1, 1, 0, 0  # whether each one's curve rises, falls or turns
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:

@@ -184,6 +184,7 @@ def test_a_test_with_a_larger_share_of_the_error_rate_passes_sooner():
         (np.positive, "positive"),
         (lambda x: np.exp(-x), "negative"),
         (lambda x: x > 1, "positive"),
+        (lambda x: 5 * (x > 0.5), "positive"),
         (lambda x: 3 * np.maximum(x - 0.7, 0), "positive"),
         (np.square, "mixed"),
         (lambda x: (x - 0.7) ** 2, "mixed"),
