@@ -105,10 +105,13 @@ def covers(scenario: str, read: Reading, maps: RandomMaps) -> float:
     return 100 * (result.slope_low.item() <= SLOPE <= result.slope_high.item())
 
 
+def hump(x: xr.DataArray) -> xr.DataArray:
+    return 2 * np.exp(-((x - 0.5) ** 2) / 2)
+
+
 def curve_covers(read: Reading, maps: RandomMaps) -> float:
     """At how many levels the band holds a hump, up to the mean level, which the band leaves out."""
     ds = read({"cause": maps.draw("exp4"), "noise": maps.draw("exp8")})
-    hump = lambda x: 2 * np.exp(-((x - 0.5) ** 2) / 2)  # noqa: E731
     result = _fit({}, lambda _: ds.assign(effect=hump(ds.cause) + ds.noise - ds.noise.mean()))
     truth = hump(result.level)
     return 100 * float(((result.curve_low <= truth) & (truth <= result.curve_high)).mean())
@@ -167,6 +170,7 @@ def measured(args: argparse.Namespace, cell: tuple[str, str]) -> str:
 
 
 def lapse_rates(data: Path) -> list[dict[str, str]]:
+    warnings.filterwarnings("ignore", "taken as planar")
     rows = []
     for file, effect in (
         ("ne_us_stations.csv", "temp"),

@@ -4,7 +4,7 @@ import os
 
 import xarray as xr
 
-from gccm_xr.analyses.summary import VIEWS
+from gccm_xr.analyses.views import VIEWS
 from gccm_xr.io.map_files import write_maps
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from gccm_xr.analyses.call import checked
 from gccm_xr.analyses.embed import embed
-from gccm_xr.analyses.summary import loaded, view_of
+from gccm_xr.analyses.views import loaded, view_of
 from gccm_xr.options import Options
 from gccm_xr.plot import evidence, kinds, network, response, scores, sensitivity
 from gccm_xr.plot.backends import save

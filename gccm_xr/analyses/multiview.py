@@ -13,7 +13,7 @@ from dask.delayed import Delayed
 from gccm_xr.analyses import map_result, predict
 from gccm_xr.analyses.call import check_whole_map, checked, provenance, stored, surveyed
 from gccm_xr.analyses.state_links import UNTESTED, check_fixed_E, trial_of
-from gccm_xr.analyses.summary import SCORES
+from gccm_xr.analyses.views import SCORES
 from gccm_xr.checks import as_list
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Maps

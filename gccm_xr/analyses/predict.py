@@ -9,7 +9,7 @@ import xarray as xr
 
 from gccm_xr.analyses.call import checked, provenance, surveyed
 from gccm_xr.analyses.map_result import check_in_memory, mosaic, on_map, place_coords
-from gccm_xr.analyses.summary import SCORES
+from gccm_xr.analyses.views import SCORES
 from gccm_xr.analyses.xmap import named_links, request_for, with_E_for
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Maps

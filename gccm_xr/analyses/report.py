@@ -10,7 +10,8 @@ import xarray as xr
 
 from gccm_xr._files import replacing
 from gccm_xr.analyses.figures import plot
-from gccm_xr.analyses.summary import loaded, summary, view_of
+from gccm_xr.analyses.summary import summary
+from gccm_xr.analyses.views import loaded, view_of
 from gccm_xr.plot.backends import render
 from gccm_xr.plot.panels import Unavailable, direction
 

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from gccm_xr.analyses.call import check_whole_map, checked, provenance, stored, surveyed
-from gccm_xr.analyses.summary import SCORES, TUNED
+from gccm_xr.analyses.views import SCORES, TUNED
 from gccm_xr.checks import several, whole
 from gccm_xr.data.embedding import Embedding
 from gccm_xr.data.maps import Case, Group, Inputs, Maps
