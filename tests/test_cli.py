@@ -228,6 +228,7 @@ def test_tune(ds):
     np.testing.assert_allclose(pd.read_csv("table.csv").rho, expected.rho.values.ravel(), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_demo_runs_twice_and_is_reported(tmp_path):
     assert main(["demo"]) == main(["demo"]) == 0
     assert (tmp_path / "gccm-demo/convergence.png").read_bytes().startswith(b"\x89PNG")

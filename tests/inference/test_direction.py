@@ -38,7 +38,7 @@ def as_points(ds, n=1500):
 def test_the_cause_is_named_on_both_links(form):
     result = judged(form(simulate.static(share=0.8)))
     assert result.direction.values.tolist() == ["cause->effect"] * 2
-    assert 0.65 < result.direction_support[0] <= result.direction_support.sum() <= 1
+    assert 0.7 < result.direction_support[0] <= result.direction_support.sum() <= 1
     odds = np.log(result.direction_support[0] / result.direction_support[1])
     assert_allclose(result.direction_by_clue.sum("clue"), [odds, -odds])
 

@@ -281,6 +281,7 @@ def test_overwrite_resumes_only_its_own_pieces(store, options, resumes, replacin
     assert (not computed) == resumes
 
 
+@pytest.mark.slow
 def test_edited_code_does_not_resume_the_pieces_of_other_code(store, tmp_path):
     interrupted(store)
     copy = shutil.copytree(Path(gccm_xr.__file__).parent, tmp_path / "gccm_xr")

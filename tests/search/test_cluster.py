@@ -56,6 +56,7 @@ def test_a_one_chunk_raster_keeps_both_workers_busy(cluster):
 
 
 @pytest.mark.parametrize("options", [{}, {"preset": "spedm", "E": 9}], ids=str)
+@pytest.mark.slow
 def test_the_county_table_keeps_both_workers_busy(cluster, data_dir, options):
     ds = gccm_xr.open_dataset(data_dir / "popd.csv")
 
@@ -163,6 +164,7 @@ with Client(sys.argv[1]):
 """
 
 
+@pytest.mark.slow
 def test_a_killed_client_resumes_where_it_stopped(cluster, threaded, tmp_path, caplog):
     store = tmp_path / "result.zarr"
     command = [sys.executable, "-c", KILLED_CLIENT, cluster.scheduler_address, store]
@@ -194,6 +196,7 @@ def test_a_killed_worker_changes_nothing(cluster, threaded):
         assert killer.victim in set(pids) - set(client.nthreads())
 
 
+@pytest.mark.slow
 def test_responses_and_networks_are_the_same_on_a_cluster(cluster):
     ds = across_tiles(raster((24, 24))).chunk(400)
     calls = [
