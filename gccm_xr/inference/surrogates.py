@@ -32,6 +32,7 @@ def surrogates(
     to_details = sparse.csc_array(
         to_details + sparse.diags_array(1.0 * (to_details.diagonal() == 0))
     )
+    to_details.indices, to_details.indptr = sparse.safely_cast_index_arrays(to_details)
     own, occurring = to_details @ scores, np.unique(values)
     midpoints = (occurring[1:] + occurring[:-1]) / 2
     for done in range(0, count, _MAPS_AT_ONCE):

@@ -45,15 +45,15 @@ def test_a_tables_details_are_those_of_a_weighted_quadratic(rng):
 
 @given(seeds)
 def test_the_jackknife_refits_without_each_block(rng):
-    xy, columns = rng.random((2, 160)), rng.normal(size=(3, 160))
+    xy, columns = rng.random((2, 400)), rng.normal(size=(3, 400))
     blocks = Blocks(xy)
-    members = blocks.products(xy, np.eye(160)).diagonal(axis1=1, axis2=2) == 1
-    assert (members.sum(axis=1) == 10).all()
+    members = blocks.products(xy, np.eye(400)).diagonal(axis1=1, axis2=2) == 1
+    assert (members.sum(axis=1) == 25).all()
 
     def slope(units):
         return np.linalg.lstsq(columns[[0, 2]].T[units], columns[1, units])[0][0]
 
-    found = Regressions(blocks.products(xy, columns), 160).estimate(1, [0], [2], 15)
+    found = Regressions(blocks.products(xy, columns), 400).estimate(1, [0], [2], 15)
     assert_allclose(found.value, slope(slice(None)), atol=1e-8)
     shifts = [(slope(~block) - found.value) * (15 / 16) ** 0.5 for block in members]
     assert_allclose(found.shifts, shifts, atol=1e-8)

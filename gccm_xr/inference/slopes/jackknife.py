@@ -8,7 +8,8 @@ from scipy.special import stdtr, stdtrit
 
 from gccm_xr.inference.verdict import step_up
 
-_MOST_A_SIDE, _UNITS_A_BLOCK = 4, 4
+# A block should hold more units than one detail spans, or else the blocks are not independent.
+_A_SIDE, _UNITS_A_BLOCK = (3, 4), 25
 _NO_DETAIL = 1e-11  # a mean square, in variances of the map, that rounding to 32 bits stays below
 _NOTHING_LEFT = 1e-7  # a share of the details; the ridge alone leaves a hundredth of it
 
@@ -17,7 +18,7 @@ class Blocks:
     """Blocks of about equal count, drawn through some places so that any unit can be put in one."""
 
     def __init__(self, xy: np.ndarray) -> None:
-        self.side = int(np.clip((xy.shape[1] / _UNITS_A_BLOCK) ** 0.5, 2, _MOST_A_SIDE))
+        self.side = int(np.clip((xy.shape[1] / _UNITS_A_BLOCK) ** 0.5, *_A_SIDE))
         shares = np.linspace(0, 1, self.side + 1)[1:-1]
         self._x_cuts = np.quantile(xy[0], shares)
         strip = self._x_cuts.searchsorted(xy[0])
